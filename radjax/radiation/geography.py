@@ -1,10 +1,10 @@
-"""Latitude and longitude to local metres, and back."""
+"""Where each reading was taken: GPS fixes, degrees to local metres and back, and height."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +14,13 @@ from radjax.errors import InputError
 if TYPE_CHECKING:
     from pyproj import Proj
 
+    from radjax.tables import Table
+
 Floats = NDArray[np.float64]
+
+_NO_FIX = ("", "0", "v", "n", "no", "false", "none", "no fix", "nofix", "invalid", "void")
+_POOR_ACCURACY_M = 50
+_HIGHEST_FLIGHT_M = 500  # Air lets almost no gamma rays through to this height.
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,9 @@ class Frame:
 
     def to_metres(self, lat: ArrayLike, lon: ArrayLike) -> tuple[Floats, Floats]:
         """(x, y) in metres of points given in degrees."""
-        x, y = _projection(self)(np.asarray(lon, float), np.asarray(lat, float))
+        lat, lon = np.asarray(lat, float), np.asarray(lon, float)
+        project = _projection(self)
+        x, y = (lat.ndim == 1 and lat.size > 10_000 and _interpolated(project, lat, lon)) or project(lon, lat)
         return np.asarray(x), np.asarray(y)
 
     def to_lat_lon(self, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
@@ -53,3 +61,101 @@ def _projection(frame: Frame) -> Proj:
     from pyproj import Proj
 
     return Proj(proj="aeqd", lat_0=float(frame.lat0), lon_0=float(frame.lon0), ellps="WGS84")
+
+
+def _interpolated(project: Proj, lat: Floats, lon: Floats) -> tuple[Floats, Floats] | None:
+    """The projection through a bicubic fit; None unless the fit is good to 0.1 mm over the points' box.
+
+    pyproj solves a geodesic for each point, which takes several times as long as reading the file.
+    """
+    middles = [(values.max() + values.min()) / 2 for values in (lat, lon)]
+    halves = [max(np.ptp(values) / 2, 1e-6) for values in (lat, lon)]
+    u, v = (axis.ravel() for axis in np.meshgrid(*[np.linspace(-1, 1, 7)] * 2))
+    exact = np.transpose(project(middles[1] + halves[1] * v, middles[0] + halves[0] * u))
+    if not np.isfinite(exact).all():
+        return None
+    basis = np.polynomial.polynomial.polyvander2d(u, v, [3, 3])
+    fit = np.linalg.lstsq(basis, exact)[0]
+    if np.abs(basis @ fit - exact).max() > 1e-4:
+        return None
+    u, v = (lat - middles[0]) / halves[0], (lon - middles[1]) / halves[1]
+    x, y = (_horner([_horner(row, v) for row in terms], u) for terms in fit.T.reshape(2, 4, 4))
+    return x, y
+
+
+def _horner(coefficients: Any, at: Floats) -> Floats:
+    total = coefficients[-1] * at
+    for coefficient in coefficients[-2:0:-1]:  # In place: fresh arrays would cost more than the sums.
+        total += coefficient
+        total *= at
+    total += coefficients[0]
+    return total
+
+
+def is_geographic(table: Table) -> bool:
+    """Whether positions come from latitude and longitude, which win over x and y unless those are chosen."""
+    if table.chosen & {"x", "y"}:
+        return False
+    return ("lat" in table and "lon" in table) or ("x" not in table and ("lat" in table or "lon" in table))
+
+
+def has_fix(table: Table) -> NDArray[np.bool_]:
+    """Which rows have a position. Without a fix, loggers write nothing, zeros, or a flag beside the last."""
+    fix = np.ones(len(table), bool)
+    if "fix" in table:
+        if table.is_numeric("fix"):
+            fix = table.numbers("fix", missing=True) > 0
+        else:
+            fix = ~np.isin(np.strings.lower(table.text("fix")), _NO_FIX)
+    flagged = table if fix.all() else table.select(fix)
+    lat, lon = (flagged.numbers(column, missing=True) for column in ("lat", "lon"))
+    fix[fix] = ~(np.isnan(lat) | np.isnan(lon) | ((lat == 0) & (lon == 0)))
+    if not fix.any():
+        raise InputError(f"{table.name}: none of its {len(table)} rows has a GPS fix; add positions.")
+    return fix
+
+
+def read_degrees(table: Table, notes: list[str]) -> tuple[Floats, Floats, Frame]:
+    lat, lon = table.numbers("lat", "deg"), table.numbers("lon", "deg")
+    table.require(np.abs(lat) <= 90, "lat", "give decimal degrees from -90 to 90")
+    table.require((lon >= -180) & (lon <= 360), "lon", "give decimal degrees from -180 to 180")
+    frame = Frame.around(lat, lon)
+    notes.append(
+        f"x and y are metres east and north of latitude {frame.lat0:.6f}, longitude {frame.lon0:.6f}."
+    )
+    if poor := _poorly_located(table):
+        notes.append(f"Kept {poor} rows whose stated GPS accuracy is worse than {_POOR_ACCURACY_M} m.")
+    return *frame.to_metres(lat, lon), frame
+
+
+def _poorly_located(table: Table) -> int:
+    try:
+        return int(np.sum(table.numbers("accuracy", "m", missing=True) > _POOR_ACCURACY_M))
+    except InputError:  # The column only feeds a note, so neither its absence nor a fault in it matters.
+        return 0
+
+
+def read_metres(table: Table) -> tuple[Floats, Floats]:
+    x, y = table.numbers("x", "m"), table.numbers("y", "m")
+    # GIS programs export longitude and latitude as X and Y: a speck of a survey, far from its origin.
+    if not (table.unit("x") or "x" in table.chosen) and 1 < max(abs(x[0]), abs(y[0])) <= 180:
+        extent = max(np.ptp(x), np.ptp(y))
+        if 0 < extent < 0.1:
+            lon, lat = table.header("x"), table.header("y")
+            raise InputError(
+                f"{table.name}: {lon} and {lat} span only {extent:.2g}, like degrees; give "
+                f"{table.flag('lon', lon)} {table.flag('lat', lat)}, or {table.flag('x', lon)} for metres."
+            )
+    return x, y
+
+
+def check_heights(table: Table, z: Floats | None, notes: list[str]) -> None:
+    if z is None:
+        for header in table.headers_of("altitude")[:1]:
+            notes.append(
+                f"Did not use {header!r}, which may be height above sea level; "
+                f"if it is above the ground, give {table.flag('z', header)}."
+            )
+    elif z.min() > _HIGHEST_FLIGHT_M and "z" not in table.chosen:
+        remedy = f"that looks like height above sea level, so correct it or give {table.flag('z', '')}"
+        table.require(z <= _HIGHEST_FLIGHT_M, "z", remedy)

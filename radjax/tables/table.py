@@ -1,0 +1,192 @@
+"""Columns by their canonical names, as numbers or text, with messages that name the cell."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radjax.errors import InputError
+from radjax.tables.headers import key
+from radjax.tables.layout import Sheet, shown
+from radjax.tables.numbers import is_missing, parse_numbers
+from radjax.tables.units import parse_unit
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """What `read_table` returns. Cells are checked when their column is asked for, so others do no harm."""
+
+    _sheet: Sheet
+    _candidates: dict[str, list[int]]
+    _offers_flag: bool = False
+    chosen: frozenset[str] = frozenset()
+    _kept: NDArray[np.intp] | None = field(default=None, repr=False)
+
+    @property
+    def name(self) -> str:
+        return self._sheet.name
+
+    @property
+    def headers(self) -> list[str]:
+        return self._sheet.headers
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what was passed over in the file."""
+        return self._sheet.notes
+
+    def __len__(self) -> int:
+        return len(self._sheet if self._kept is None else self._kept)
+
+    def __contains__(self, column: str) -> bool:
+        return bool(self._candidates.get(column))
+
+    def header(self, column: str) -> str:
+        """The file's own name for a column."""
+        return self.headers[self._index(column)]
+
+    def headers_of(self, column: str) -> list[str]:
+        """Every header that could mean a column."""
+        return [self.headers[i] for i in self._candidates.get(column, [])]
+
+    def unit(self, column: str) -> str:
+        """The unit that the header or the units row gives a column, as written; empty without one."""
+        return self._sheet.units[self._index(column)]
+
+    def choose(self, columns: Mapping[str, str]) -> Table:
+        """The table with these canonical columns taken from these headers. An empty header drops one."""
+        picked = {column: self._find(column, header) for column, header in columns.items()}
+        taken = {i for indices in picked.values() for i in indices}
+        others = {name: [i for i in found if i not in taken] for name, found in self._candidates.items()}
+        chosen = self.chosen | {column for column in picked if picked[column]}
+        return replace(self, _candidates=others | picked, chosen=chosen)
+
+    def select(self, keep: NDArray[np.bool_]) -> Table:
+        """The rows where `keep` holds; messages still give their numbers in the file."""
+        return replace(self, _kept=np.flatnonzero(keep) if self._kept is None else self._kept[keep])
+
+    def numbers(
+        self, column: str, unit: str | None = None, *, whole: bool = False, missing: bool = False
+    ) -> NDArray[np.float64]:
+        """A column as finite float64.
+
+        Args:
+            column: Its canonical name.
+            unit: Convert to this unit from the one that the file states. A column without one is in it.
+            whole: The column usually holds whole numbers, so 1.234 may well mean 1234.
+            missing: Give NaN for a cell that is empty or says n/a, where otherwise that is an error.
+        """
+        index = self._index(column)
+        factor = self._factor(column, unit) if unit else 1.0
+        values = self._from_bulk(index, whole)
+        if values is None or (np.isinf(values).any() if missing else not np.isfinite(values).all()):
+            cells = self._cells(index)
+            values, ambiguous = parse_numbers(cells, self._sheet.decimals, whole)
+            ok = np.isfinite(values)
+            if missing:
+                ok[~ok] = [is_missing(cells[i]) for i in np.flatnonzero(~ok)]
+            self.require(ok, column, "write a plain number or remove the row")
+            if ambiguous.any():
+                cell = cells[np.argmax(ambiguous)]
+                thousands, fraction = cell.replace(",", "").replace(".", ""), cell.replace(",", ".") + "0"
+                self.require(~ambiguous, column, f"that is ambiguous, so write {thousands} or {fraction}")
+        # Far beyond any measurement, and small enough that no sum or product of cells overflows.
+        self.require(~(np.abs(values) > 1e30), column, "no measurement is that large, so correct it")
+        return values if factor == 1 else values * factor
+
+    def text(self, column: str) -> NDArray[np.str_]:
+        """A column as stripped text."""
+        index = self._index(column)
+        bulk = self._sheet.bulk.get(index)
+        if bulk is not None and not isinstance(bulk, np.ndarray):
+            labels = np.array([*(label.strip() for label in bulk.categories), ""])  # Code -1 is a blank.
+            return self._subset(labels[bulk.codes])
+        if bulk is not None and bulk.dtype == object and set(map(type, bulk)) == {str}:
+            return np.strings.strip(self._subset(bulk).astype(str))
+        return np.array([cell if isinstance(cell, str) else f"{cell:.15g}" for cell in self._cells(index)])
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether the column's first cell is a number."""
+        index = self._index(column)
+        bulk = self._sheet.bulk.get(index)
+        first = self._cells(index)[:1] if bulk is None else self._subset(np.asarray(bulk))[:1].tolist()
+        return bool(np.isfinite(parse_numbers(first, set(), False)[0]).all())
+
+    def require(self, ok: NDArray[np.bool_], column: str, remedy: str) -> None:
+        """Raises InputError at the first row where `ok` fails, naming it, the column's value and `remedy`."""
+        if not np.all(ok):
+            row = int(np.argmin(ok))
+            number, cells = self._sheet.rows[row if self._kept is None else self._kept[row]]
+            place = f"{self.name} {self._sheet.row_word} {number}"
+            raise InputError(
+                f"{place}: {self.header(column)} is {shown(cells[self._index(column)])}; {remedy}."
+            )
+
+    def flag(self, column: str, header: str | None = None) -> str:
+        """The `--column` flag that takes `column` from a header, quoted for a shell."""
+        return f"--column {column}={'NAME' if header is None else header and shlex.quote(header)}"
+
+    def lacks(self, what: str, column: str) -> InputError:
+        """The error for a table in which no header means `what`."""
+        remedy = f"name it with {self.flag(column)}" if self._offers_flag else f"name one {column}"
+        return InputError(f"{self.name}: no column of {what} among {self._listed()}; add it, or {remedy}.")
+
+    def _listed(self) -> str:
+        named = [shown(header) for header in self.headers if header]
+        return ", ".join(named[:30] + ["..."] * (len(named) > 30)) or "its columns"
+
+    def _find(self, column: str, header: str) -> list[int]:
+        if not header:
+            return []
+        found = [i for i, text in enumerate(self.headers) if text == header]
+        found = found or [i for i, text in enumerate(self.headers) if key(text) == key(header)]
+        if not found:
+            raise InputError(f"{self.name}: {self.flag(column, header)} names none of {self._listed()}.")
+        return found
+
+    def _index(self, column: str) -> int:
+        found = self._candidates.get(column)
+        if not found:
+            raise self.lacks(column, column)
+        found = [i for i in found if self.headers[i].lower() == column] or found
+        if len(found) > 1:
+            first, second = (self.headers[i] for i in found[:2])
+            choice = self._offers_flag and first != second
+            raise InputError(
+                f"{self.name}: columns {found[0] + 1} ({shown(first)}) and {found[1] + 1} ({shown(second)}) "
+                f"could both be {column}; "
+                + (f"choose one, as in {self.flag(column, first)}." if choice else "rename or remove one.")
+            )
+        return found[0]
+
+    def _factor(self, column: str, unit: str) -> float:
+        stated, wanted = parse_unit(self.unit(column)), parse_unit(unit)
+        if stated and wanted and stated.base == wanted.base:
+            return stated.factor / wanted.factor
+        if not self.unit(column) or column in self.chosen:
+            return 1.0
+        header = self.header(column)
+        confirm = f", or confirm that it is in {unit} with {self.flag(column, header)}"
+        raise InputError(
+            f"{self.name}: column {shown(header)} is in {shown(self.unit(column))}, which cannot be "
+            f"converted to {unit}; correct the unit{confirm if self._offers_flag else ''}."
+        )
+
+    def _from_bulk(self, index: int, whole: bool) -> NDArray[np.float64] | None:
+        values = self._sheet.bulk.get(index)
+        exact = "iu" if whole and index in self._sheet.whole_in_doubt else "iuf"
+        if values is None or values.dtype.kind not in exact:
+            return None
+        return self._subset(values).astype(np.float64)
+
+    def _cells(self, index: int) -> list[Any]:
+        rows = self._sheet.rows
+        return [cells[index] for _, cells in (rows if self._kept is None else (rows[i] for i in self._kept))]
+
+    def _subset(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values if self._kept is None else values[self._kept]
