@@ -44,17 +44,17 @@ def radiacode_json(name: str, text: str) -> Sheet | None:
     return Sheet(name, fields, lambda: rows, row_word="marker")
 
 
-_SENTENCE = re.compile(r"^\$(?:B[A-Z]{1,2}RDD|CZR\w\w),", re.MULTILINE)
+_SENTENCE = re.compile(r"(?<![^\r\n])\$(?:B[A-Z]{1,2}RDD|CZR\w\w),")
 _BGEIGIE_WINDOW_S = 5.0
 
 
 def bgeigie(name: str, text: str) -> Sheet | None:
     """A Safecast bGeigie or CzechRad log. Its counts per minute overlap, so the 5 s counts are taken."""
-    if not _SENTENCE.search(text[:10_000]):
+    if "$" not in text[:10_000] or not _SENTENCE.search(text, 0, 10_000):
         return None
     rows: list[Row] = []
     damaged = []
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
         # Comments start with #, and some models add status sentences of their own.
         if line and not re.match(r"#|\$\w+STS,", line):
             if cells := _sentence(line):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -132,7 +132,7 @@ class _Clock:
         # A column of durations is often called time too, so small numbers must rise to pass for a clock.
         may_fall = self.time[0] > 1e8 or not self.table.is_numeric(self.column)
         since, usual = np.empty(len(self.time)), np.empty(len(self.time))
-        for rows in _by_detector(self.detector, len(self.time)):
+        for rows in _by_detector(self.detector):
             steps = times.steps(self.time[rows], may_fall)
             if steps is None:
                 return None
@@ -168,9 +168,9 @@ class _Clock:
         )
 
 
-def _by_detector(detector: NDArray[np.str_] | None, size: int) -> list[NDArray[np.intp]]:
+def _by_detector(detector: NDArray[np.str_] | None) -> Sequence[NDArray[np.intp] | slice]:
     if detector is None:
-        return [np.arange(size)]
+        return [slice(None)]
     order = np.argsort(detector, kind="stable")
     return np.split(order, np.flatnonzero(detector[order[1:]] != detector[order[:-1]]) + 1)
 
@@ -237,10 +237,14 @@ def _roughness(rate: Floats, exposure: Floats, detector: NDArray[np.str_] | None
 
     Independent readings give 1 or more, since real changes only add to it. Smoothed ones give far less.
     """
-    order = np.concatenate(_by_detector(detector, len(rate)))
-    rate, exposure = rate[order], exposure[order]
-    variance = (rate[1:] + rate[:-1]) / 2 * (1 / exposure[1:] + 1 / exposure[:-1])
-    scatter = np.diff(rate)[variance > 0] ** 2 / variance[variance > 0]
+    if detector is not None:
+        order = np.argsort(detector, kind="stable")
+        rate, exposure = rate[order], exposure[order]
+    # Every so many pairs of a long track tell as much as all of them.
+    before = np.arange(0, len(rate) - 1, len(rate) // 5000 + 1)
+    rate, exposure = rate[[before, before + 1]], exposure[[before, before + 1]]
+    variance = rate.mean(0) * (1 / exposure).sum(0)
+    scatter = (rate[1] - rate[0])[variance > 0] ** 2 / variance[variance > 0]
     # Clipped, so that the steep flanks of a source do not outweigh the rest of the track.
     return float(np.mean(np.minimum(scatter, 9))) if len(scatter) >= 30 else np.nan
 

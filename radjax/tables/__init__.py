@@ -40,7 +40,7 @@ def read_table(
         source: A path or a DataFrame.
         names: Each canonical column's other spellings. Case, spaces, punctuation and a unit do not matter.
         column: Headers that the user has picked, by canonical name. Unless None, messages offer `--column`.
-        labels: Columns of a few repeated words, which long files then read faster.
+        labels: Columns that hold names even where those look like numbers; long files then read faster.
         formats: Readers of text that is no table. Each takes the name and the text, and may decline.
 
     Example:

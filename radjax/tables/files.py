@@ -39,17 +39,14 @@ def read_bytes(path: str) -> bytes:
 
 
 def decode(name: str, data: bytes) -> str:
-    """The file's text, with every line ending in a plain newline."""
     match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None or "\0" in str(match):
         raise InputError(f"{name}: is neither text nor an xlsx workbook; save it as CSV (UTF-8) or xlsx.")
     text = str(match)
     if not text or text.isspace():
         raise InputError(f"{name}: the file is empty; export it again.")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
     if len(text) > MAX_ROWS:
-        check_size(name, rows=text.count("\n") - 1)
+        check_size(name, rows=text.count("\n" if "\n" in text else "\r") - 1)
     return text
 
 

@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from radjax.errors import InputError
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
 Row = tuple[Any, list[Any]]
 
 HEAD_ROWS = 200
-_SAMPLE_ROWS = 100
+_SAMPLE_ROWS = 64
 _SEPARATORS = ",;\t| "
-_LINE = re.compile(r".*\n|.+")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _WORD = re.compile(r"(?<![^\W_])[^\W\d_]")
 _SUMMARY = re.compile(r"\b(?:totals?|sum|mean|average)\b", re.IGNORECASE)
 
@@ -46,7 +47,7 @@ class Sheet:
     headers: list[str]
     load: Callable[[], list[Row]]
     units: list[str] = field(default_factory=list)
-    bulk: dict[int, NDArray[Any] | pd.Categorical] = field(default_factory=dict)
+    bulk: dict[int, NDArray[Any]] = field(default_factory=dict)
     decimals: set[str] = field(default_factory=lambda: {"."})
     whole_in_doubt: set[int] = field(default_factory=set)  # Bulk columns whose 1.234 may have meant 1234.
     notes: list[str] = field(default_factory=list)
@@ -119,10 +120,10 @@ def from_text(name: str, text: str, vocabulary: Vocabulary, labels: Sequence[str
     seen = "".join(worded)
     grids = {mark: list(_lenient(worded, mark)) for mark in _SEPARATORS if mark in seen or mark == ","}
     separator, header = _best_header(name, grids, vocabulary)
-    skip = header[0] + sum(str(cell).count("\n") for cell in header[1])
 
     def records() -> Iterator[Row]:
-        return _records(name, (line[0] for line in islice(_LINE.finditer(text), skip, None)), separator, skip)
+        lines = (line[0] for line in islice(_LINE.finditer(text), header[0] - 1, None))
+        return islice(_records(name, lines, separator, header[0] - 1), 1, None)
 
     sheet, sample = _below(name, header, records, vocabulary, ragged=separator != " ")
     if separator == "," and not sheet.decimals:
@@ -133,9 +134,11 @@ def from_text(name: str, text: str, vocabulary: Vocabulary, labels: Sequence[str
     return sheet
 
 
-def _records(name: str, lines: Iterable[str], separator: str, skipped: int = 0) -> Iterator[Row]:
+def _records(
+    name: str, lines: Iterable[str], separator: str, skipped: int, strict: bool = True
+) -> Iterator[Row]:
     # Strict, or one stray quote would swallow the rest of the file unnoticed.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=bool(skipped))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     number = skipped + 1
     try:
         for cells in reader:
@@ -147,7 +150,10 @@ def _records(name: str, lines: Iterable[str], separator: str, skipped: int = 0) 
 
 def _lenient(lines: list[str], separator: str) -> Iterator[Row]:
     with suppress(InputError):  # Most separators tried are wrong, and may fail in any way.
-        yield from _records("", lines, separator)
+        for number, cells in _records("", lines, separator, 0, strict=False):
+            # Spaces separate only where nothing else does: they also stand inside names.
+            if separator != " " or not re.search("[,;\t|]", "".join(cells)):
+                yield number, cells
 
 
 def _best_header(name: str, grids: dict[str, list[Row]], vocabulary: Vocabulary) -> tuple[str, Row]:
@@ -210,7 +216,7 @@ def _is_units_row(cells: list[Any]) -> bool:
     texts = [cell for cell in cells if cell != ""]
     if not all(isinstance(text, str) and not re.fullmatch(r"[-+\d.,]*\d[.,]?", text) for text in texts):
         return False
-    return any(parse_unit(text) or text[0] in "([" for text in texts)
+    return set(texts) == {"-"} or any(parse_unit(text) or text[0] in "([" for text in texts)
 
 
 def _add_units(sheet: Sheet, row: Row) -> None:
@@ -251,26 +257,27 @@ def _parse_in_bulk(
     """Fills `sheet.bulk` when pandas is sure to see the same rows and numbers as the reading by cells."""
     import pandas as pd
 
-    last_line = body[-1000:].rstrip().rpartition("\n")[2]
+    last_line = "".join(body[-1000:].rstrip().splitlines()[-1:])
     if "#" in body or _SUMMARY.search(last_line):
         return
+    data = _plain_line_ends(body.encode())
     columns = [vocabulary.column(header) for header in sheet.headers]
     width = max(len(columns), len(sample[0][1]))
     try:
         frame = pd.read_csv(
-            io.BytesIO(body.encode()),
+            io.BytesIO(data),
             sep=separator,
             header=None,
             decimal=min(sheet.decimals, default="."),
-            dtype={i: "category" for i, column in enumerate(columns) if column in labels},
-            skipinitialspace=True,
+            dtype={i: object for i, column in enumerate(columns) if column in labels},
+            skipinitialspace=" " in body,
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
         )
     except (ValueError, OverflowError):
         return
-    bulk = {i: cells.array if cells.dtype == "category" else cells.to_numpy() for i, cells in frame.items()}
+    bulk = {i: cells.to_numpy() for i, cells in frame.items()}
     filled = {i for i, values in bulk.items() if values.dtype.kind in "iuf" and not pd.isna(values).any()}
     if (
         not len(columns) <= len(bulk) <= width
@@ -278,7 +285,15 @@ def _parse_in_bulk(
         or not filled
         or (separator == " " and len(filled) < len(columns))
         or not all(pd.isna(bulk[i]).all() for i in range(len(columns), len(bulk)))
-        or ('"' in body and len(frame) != body.rstrip().count("\n") + 1)
+        or ('"' in body and len(frame) != data.rstrip().count(b"\n") + 1)
     ):
         return
     sheet.bulk = {i: values for i, values in bulk.items() if sheet.decimals or values.dtype.kind != "f"}
+
+
+def _plain_line_ends(data: bytes) -> bytes:
+    """Mends lone carriage returns, beside which pandas can lose a cell. Looking is faster than replacing."""
+    codes = np.frombuffer(data, np.uint8)
+    if b"\r" in data and ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any():
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 _PLAIN = re.compile(r"[-+]?(?:\d+|(?=[.,]?\d)\d*([.,])\d*)(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d*)?")
+_TYPOGRAPHY = str.maketrans("−－＋．", "--+.")
 _MISSING = {"", "-", "--", "nan", "na", "n/a", "#n/a", "null", "none"}
 
 
@@ -28,7 +29,8 @@ class _Number(NamedTuple):
 def _read(cell: Any) -> _Number:
     if not isinstance(cell, str):
         return _Number(float(cell)) if isinstance(cell, Real) and not isinstance(cell, bool) else _Number()
-    cell = cell.replace("−", "-")
+    if not cell.isascii():
+        cell = cell.translate(_TYPOGRAPHY)
     plain, grouped = _PLAIN.fullmatch(cell), _GROUPED.fullmatch(cell)
     if plain:
         value = float(cell.replace(",", "."))
@@ -44,7 +46,8 @@ def is_missing(cell: Any) -> bool:
 
 def decimal_marks(cells: Iterable[Any]) -> set[str]:
     """The marks that these cells prove to be decimal marks."""
-    return {mark for cell in set(cells) if (mark := _read(cell).decimal)}
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    return {mark for mark in ".," if any(mark in text and _read(text).decimal == mark for text in texts)}
 
 
 def parse_numbers(

@@ -16,6 +16,8 @@ from radjax.tables.layout import Sheet, shown
 from radjax.tables.numbers import is_missing, parse_numbers
 from radjax.tables.units import parse_unit
 
+_LONGEST_LABEL = 200
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -100,21 +102,30 @@ class Table:
         return values if factor == 1 else values * factor
 
     def text(self, column: str) -> NDArray[np.str_]:
-        """A column as stripped text."""
+        """A column of labels, as stripped text."""
+        strings = self.strings(column)
+        codes = {label: code for code, label in enumerate(dict.fromkeys(strings))}
+        if max(map(len, codes), default=0) > _LONGEST_LABEL:  # NumPy would pad every row to that length.
+            short = np.array([len(label) <= _LONGEST_LABEL for label in strings])
+            self.require(short, column, f"shorten it to {_LONGEST_LABEL} characters")
+        labels = np.array([label.strip() for label in codes], str)
+        return labels[np.fromiter(map(codes.__getitem__, strings), np.intp, len(strings))]
+
+    def strings(self, column: str) -> list[str]:
+        """A column as Python strings, which may keep trailing spaces; quicker than `text` for long cells."""
         index = self._index(column)
         bulk = self._sheet.bulk.get(index)
-        if bulk is not None and not isinstance(bulk, np.ndarray):
-            labels = np.array([*(label.strip() for label in bulk.categories), ""])  # Code -1 is a blank.
-            return self._subset(labels[bulk.codes])
-        if bulk is not None and bulk.dtype == object and set(map(type, bulk)) == {str}:
-            return np.strings.strip(self._subset(bulk).astype(str))
-        return np.array([cell if isinstance(cell, str) else f"{cell:.15g}" for cell in self._cells(index)])
+        if bulk is not None and bulk.dtype == object:
+            cells = self._subset(bulk).tolist()
+            if set(map(type, cells)) == {str}:
+                return cells
+        return [cell if isinstance(cell, str) else f"{cell:.15g}" for cell in self._cells(index)]
 
     def is_numeric(self, column: str) -> bool:
         """Whether the column's first cell is a number."""
         index = self._index(column)
         bulk = self._sheet.bulk.get(index)
-        first = self._cells(index)[:1] if bulk is None else self._subset(np.asarray(bulk))[:1].tolist()
+        first = self._cells(index)[:1] if bulk is None else self._subset(bulk)[:1].tolist()
         return bool(np.isfinite(parse_numbers(first, set(), False)[0]).all())
 
     def require(self, ok: NDArray[np.bool_], column: str, remedy: str) -> None:

@@ -21,12 +21,12 @@ def read_times(table: Table, column: str) -> Floats:
     """Seconds from a column of numbers, ISO 8601 dates, or times of day."""
     if table.is_numeric(column):
         return _from_numbers(table, column)
-    text = table.text(column)
-    if not _ISO.match(text[0]):
+    text = table.strings(column)
+    if not _ISO.match(text[0].strip()):
         return _from_clocks(table, column, text)
     import pandas as pd
 
-    moments = pd.to_datetime(text.tolist(), format="ISO8601", utc=True, errors="coerce")
+    moments = pd.to_datetime(np.array(text, object), format="ISO8601", utc=True, cache=False, errors="coerce")
     table.require(~moments.isna(), column, _REMEDY)
     return np.asarray((moments.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
 
@@ -42,9 +42,9 @@ def _from_numbers(table: Table, column: str) -> Floats:
     return values / next((scale for scale in (1e9, 1e6, 1e3) if first > 1e8 * scale), 1)
 
 
-def _from_clocks(table: Table, column: str, text: NDArray[np.str_]) -> Floats:
+def _from_clocks(table: Table, column: str, text: list[str]) -> Floats:
     """Only intervals matter, so a date such as 01/02/2024 need not be read: each new one is the next day."""
-    matches = [_CLOCK.fullmatch(cell[:60]) for cell in text.tolist()]
+    matches = [_CLOCK.fullmatch(cell[:60].strip()) for cell in text]
     table.require(np.array([match is not None for match in matches]), column, _REMEDY)
     days: dict[str, int] = {}
     seconds = []
