@@ -94,6 +94,7 @@ def test_a_background_needs_no_positions(read):
         ("x,y,counts,exposure\n0,0,1,1\n0,0,-2,1", {}, "s.csv row 3: counts is '-2'; a reading cannot be"),
         ("x,y,counts,exposure\n0,0,1,0", {}, "s.csv row 2: exposure is '0'; an exposure must be above 0"),
         ("x,y,counts,exposure,detector\n0,0,1,1,", {}, "row 2: detector is empty"),
+        ("x,y,counts,det\n0,0,1,D1\n0,0,1,d1", {}, "row 3: det is 'd1'; an earlier row has 'D1'"),
         ("x,y,counts,time\n0,0,1,16\n1,0,1,16", {}, "--column exposure=time"),
         ("x,y,counts,time\n0,0,1,15.8\n1,0,1,16.1\n2,0,1,15.9", {}, "--column exposure=time"),
         ("x,y,counts,time\n0,0,1,12:00:00\n1,0,1,noon", {}, "row 3: time is 'noon'"),

@@ -215,6 +215,7 @@ def test_dataframe():
     table = read_table(frame.set_index("detector"), NAMES)
     assert table.numbers("x").tolist() == [1.234, 2]
     assert table.text("detector").tolist() == ["a", "b"]
+    assert read_table(frame.assign(detector=["a", None]), NAMES).text("detector").tolist() == ["a", ""]
     with refused("DataFrame row 1: cts is empty"):
         read_table(frame, NAMES).numbers("counts")
 

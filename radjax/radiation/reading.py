@@ -71,7 +71,7 @@ def read_survey(
     if positions:
         geography.check_heights(table, extras.get("z"), notes)
     if "detector" in table:
-        extras["detector"] = table.text("detector")
+        extras["detector"] = table.text("detector", distinct=True)
         table.require(extras["detector"] != "", "detector", "name the detector or remove the row")
 
     reading = read_reading(table, calibration, dose_unit, notes)
@@ -161,10 +161,10 @@ class _Clock:
                 f"{name}: no column of exposure or of timestamps; give each reading's seconds with "
                 f"--exposure, or name the column with {flag('exposure')}."
             )
-        header = self.table.header(self.column)
+        header, each = self.table.header(self.column), "" if self.detector is None else " for each detector"
         return InputError(
-            f"{name}: column {header!r} does not advance like a clock; give each reading's seconds with "
-            f"--exposure, or {flag('exposure', header)} if the column holds them."
+            f"{name}: column {header!r} does not advance like a clock{each}; give each reading's seconds "
+            f"with --exposure, or {flag('exposure', header)} if the column holds them."
         )
 
 

@@ -23,6 +23,8 @@ def check_size(name: str, *, size: int = 0, rows: int = 0) -> None:
 
 
 def read_bytes(path: str) -> bytes:
+    if not os.path.exists(path):
+        raise InputError(f"{path}: no such file; check the name and the folder.")
     if os.path.isdir(path):
         raise InputError(f"{path}: is a folder; name a file in it.")
     try:
@@ -30,8 +32,6 @@ def read_bytes(path: str) -> bytes:
             size = os.fstat(file.fileno()).st_size
             check_size(path, size=size)
             data = file.read(size or MAX_BYTES + 1)  # A pipe states no size.
-    except FileNotFoundError:
-        raise InputError(f"{path}: no such file; check the name and the folder.") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be opened ({error.strerror}); check its name and rights.") from None
     check_size(path, size=len(data))

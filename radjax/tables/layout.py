@@ -73,7 +73,7 @@ def shown(cell: Any) -> str:
 def as_cell(value: Any) -> Any:
     """A spreadsheet's or a DataFrame's value as a cell."""
     if isinstance(value, float) or (type(value) is int and abs(value) < 2**64):
-        return value
+        return value if value == value else ""  # NaN is how pandas spells an empty cell.
     return "" if value is None else str(value).strip()
 
 

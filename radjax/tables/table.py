@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from radjax.errors import InputError
 from radjax.tables.headers import key
-from radjax.tables.layout import Sheet, shown
+from radjax.tables.layout import Sheet, as_cell, shown
 from radjax.tables.numbers import is_missing, parse_numbers
 from radjax.tables.units import parse_unit
 
@@ -101,15 +102,19 @@ class Table:
         self.require(~(np.abs(values) > 1e30), column, "no measurement is that large, so correct it")
         return values if factor == 1 else values * factor
 
-    def text(self, column: str) -> NDArray[np.str_]:
-        """A column of labels, as stripped text."""
-        strings = self.strings(column)
-        codes = {label: code for code, label in enumerate(dict.fromkeys(strings))}
-        if max(map(len, codes), default=0) > _LONGEST_LABEL:  # NumPy would pad every row to that length.
-            short = np.array([len(label) <= _LONGEST_LABEL for label in strings])
-            self.require(short, column, f"shorten it to {_LONGEST_LABEL} characters")
-        labels = np.array([label.strip() for label in codes], str)
-        return labels[np.fromiter(map(codes.__getitem__, strings), np.intp, len(strings))]
+    def text(self, column: str, *, distinct: bool = False) -> NDArray[np.str_]:
+        """A column of labels, stripped. With `distinct`, two that look like one mistyped are an error."""
+        codes, written = self._factorised(column)
+        labels = [unicodedata.normalize("NFKC", label).strip() for label in written]
+        # NumPy pads every row to the length of the longest.
+        short = np.array([len(label) <= _LONGEST_LABEL for label in labels], bool)
+        self.require(short[codes], column, f"shorten it to {_LONGEST_LABEL} characters")
+        first: dict[str, str] = {}
+        for code, label in enumerate(labels if distinct else []):
+            twin = first.setdefault("".join(label.casefold().split()).rstrip("."), label)
+            if twin != label:
+                self.require(codes != code, column, f"an earlier row has {shown(twin)}, so write them alike")
+        return np.array(labels, str)[codes]
 
     def strings(self, column: str) -> list[str]:
         """A column as Python strings, which may keep trailing spaces; quicker than `text` for long cells."""
@@ -125,8 +130,8 @@ class Table:
         """Whether the column's first cell is a number."""
         index = self._index(column)
         bulk = self._sheet.bulk.get(index)
-        first = self._cells(index)[:1] if bulk is None else self._subset(bulk)[:1].tolist()
-        return bool(np.isfinite(parse_numbers(first, set(), False)[0]).all())
+        first = self._cells(index)[:1] if bulk is None else map(as_cell, self._subset(bulk)[:1].tolist())
+        return bool(np.isfinite(parse_numbers(list(first), set(), False)[0]).all())
 
     def require(self, ok: NDArray[np.bool_], column: str, remedy: str) -> None:
         """Raises InputError at the first row where `ok` fails, naming it, the column's value and `remedy`."""
@@ -194,6 +199,20 @@ class Table:
         if values is None or values.dtype.kind not in exact:
             return None
         return self._subset(values).astype(np.float64)
+
+    def _factorised(self, column: str) -> tuple[NDArray[np.intp], list[str]]:
+        """A column's different strings, and which of them each row has."""
+        bulk = self._sheet.bulk.get(self._index(column))
+        if bulk is not None and bulk.dtype == object:
+            import pandas as pd
+
+            codes, labels = pd.factorize(self._subset(bulk))
+            if codes.min(initial=0) == 0 and all(isinstance(label, str) for label in labels):
+                return codes, list(labels)
+        seen: dict[str, int] = {}
+        return np.array([seen.setdefault(cell, len(seen)) for cell in self.strings(column)], np.intp), list(
+            seen
+        )
 
     def _cells(self, index: int) -> list[Any]:
         rows = self._sheet.rows
