@@ -1,1 +1,55 @@
-"""radjax."""
+"""How many hidden things are there, where, and how surely?
+
+Names are imported on first use, so that `radjax --help` does not wait for JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from radjax.errors import InputError, RadjaxError, SamplingError
+
+if TYPE_CHECKING:
+    from radjax.inference.model import Model, Scene
+    from radjax.loading import load
+    from radjax.radiation.locating import locate
+    from radjax.radiation.reading import read_survey
+    from radjax.radiation.simulation import simulate
+    from radjax.radiation.survey import Survey
+    from radjax.results.infer import infer
+    from radjax.results.result import Result
+
+_HOMES = {
+    "Model": "inference.model",
+    "Result": "results.result",
+    "Scene": "inference.model",
+    "Survey": "radiation.survey",
+    "infer": "results.infer",
+    "load": "loading",
+    "locate": "radiation.locating",
+    "read_survey": "radiation.reading",
+    "simulate": "radiation.simulation",
+}
+__all__ = [
+    "InputError",
+    "Model",
+    "RadjaxError",
+    "Result",
+    "SamplingError",
+    "Scene",
+    "Survey",
+    "infer",
+    "load",
+    "locate",
+    "read_survey",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'radjax' has no attribute {name!r}")
+    return getattr(import_module(f"radjax.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

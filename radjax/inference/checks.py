@@ -1,0 +1,77 @@
+"""What must be known of a model before sampling it: whether it has a gradient, and its prior's constant."""
+
+import math
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from radjax.errors import InputError
+from radjax.inference.model import Model, TracedModel, over_batch
+from radjax.inference.noise import draw_noise, make_key
+
+CONSTRAINT_BLOCKS, CONSTRAINT_BLOCK = 16, 4096
+
+
+def prepare(model: Model) -> TracedModel:
+    """The traced model, marked for moves without gradients if its likelihood has none."""
+    if not isinstance(model, Model):
+        raise InputError(f"the model is a {type(model).__name__}; give a radjax.Model.")
+    traced = model.traced()
+    if model.residuals is not None:
+        return traced
+    try:
+        _value.eval_shape(traced)
+    except InputError:
+        raise
+    except (TypeError, ValueError, KeyError, IndexError) as error:
+        raise InputError(
+            f"log_likelihood fails with {type(error).__name__}: {str(error).splitlines()[0]} It gets a Scene of JAX arrays "
+            f"with {traced.form.slots} slots; use jax.numpy, and jnp.where(scene.live, ...) in place of `if` or indexing by a mask."
+        ) from error
+    try:
+        slopes = np.asarray(_slopes(traced))
+    except (TypeError, ValueError, NotImplementedError):
+        slopes = np.zeros(1)
+    return replace(traced, form=traced.form._replace(differentiable=bool(np.any(np.nan_to_num(slopes)))))
+
+
+@jax.jit
+def _value(model: TracedModel) -> Array:
+    return model.log_likelihood(model.form.position(jnp.zeros(len(model.form.rows)), jnp.int32(0)))
+
+
+@jax.jit
+def _slopes(model: TracedModel) -> Array:
+    """The likelihood's slope along the components at some draws of the prior; zero where it only jumps."""
+    form = model.form
+    counts = jnp.arange(64, dtype=jnp.int32) % form.slots + 1
+    flat = np.random.default_rng(0).normal(size=(len(form.rows), 64)).astype(model.tables.dtype)
+    direction = flat * (form.rows < len(form.names))[:, None]
+    return jax.jvp(lambda z: model.log_likelihood(form.position(z, counts)), (flat,), (direction,))[1]
+
+
+def log_allowed_share(model: TracedModel) -> float:
+    """The log of the prior probability that `allowed` holds, by Monte Carlo; 0 without a constraint."""
+    if model.form.allowed is None:
+        return 0.0
+    share = float(np.exp(np.asarray(model.log_counts, float)) @ np.asarray(allowed_shares(model)))
+    if share == 0:
+        raise InputError("the constraint allows next to none of the prior; narrow the priors to what it allows.")
+    return math.log(share)
+
+
+@jax.jit
+def allowed_shares(model: TracedModel) -> Array:
+    """The prior probability that `allowed` holds at each count."""
+    form, allowed = model.form, model.form.allowed
+    assert allowed is not None
+
+    def share(index: Array) -> Array:
+        count = jnp.full(CONSTRAINT_BLOCK, index // CONSTRAINT_BLOCKS, jnp.int32)
+        position = form.position(draw_noise(jax.random.fold_in(make_key(0), index), len(form.rows), count.shape).normal, count)
+        return over_batch(lambda scene: allowed(scene, model.data), position)(model.scene(position)).mean()
+
+    return jax.lax.map(share, jnp.arange((form.slots + 1) * CONSTRAINT_BLOCKS)).reshape(-1, CONSTRAINT_BLOCKS).mean(axis=1)

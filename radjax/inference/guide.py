@@ -1,0 +1,149 @@
+"""The start distribution q: heavy-tailed Laplace fits at the modes, mixed with the plain prior.
+
+A draw from a mode has that mode's *anchors*, jointly normal with the shared parameters, and may
+have further components from the prior. Labels mean nothing, so the density of a position would
+be a sum over every way to match its components to the anchors. Instead each position has one
+*canonical* match, made greedily, and a draw that is not its own canonical match is thrown
+away. Then one term is the exact density of what remains, at a cost of K² rather than K!.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+from scipy.special import gammaln
+
+from radjax.inference.model import Form, TracedModel
+from radjax.inference.modes import Mode
+from radjax.inference.noise import Noise
+from radjax.inference.position import Position, apply, select, spread, total
+
+MAX_MODES = 8
+TAIL_SCALES, TAIL_SHARES = (1.0, 1.35, 2.5), (0.7, 0.22, 0.08)
+
+
+class Fits(NamedTuple):
+    """One Laplace fit a row. Coordinates of slots beyond the anchors are zero throughout."""
+
+    anchors: Int[Array, " mode"]
+    centre: Float[Array, "mode coordinate"]
+    colour: Float[Array, "mode coordinate coordinate"]
+    whiten: Float[Array, "mode coordinate coordinate"]
+    sharpness: Float[Array, "mode slot parameter"]  # One over each anchor's marginal sd.
+    log_factor: Float[Array, "mode count"]  # All of log(q / prior) that depends on the count alone.
+
+
+class Guide(NamedTuple):
+    """The mixture. Its terms are the modes in use and, last, the prior; each at every count."""
+
+    size: Int[Array, ""]
+    fits: Fits
+    shares: Float[Array, "term count"]
+    prior_log_factor: Float[Array, " count"]
+    lead_centre: Float[Array, "mode parameter"]  # Each mode's least certain anchor: a likely birth.
+    lead_scale: Float[Array, "mode parameter"]
+
+
+class Match(NamedTuple):
+    """How a position sits in the guide."""
+
+    log_ratio: Float[Array, "*batch"]  # log(q / prior)
+    mode: Int[Array, "*batch"]  # The mode that explains it best, or -1 for none.
+    anchor: Int[Array, "slot *batch"]  # The anchor of that mode that each slot plays, or -1.
+    white: Float[Array, "coordinate *batch"]  # Its offset from that mode, whitened.
+
+
+def build_guide(model: TracedModel, modes: Sequence[Mode] = (), shares: np.ndarray | None = None) -> Guide:
+    """The guide with `shares[term, count]` for these modes and the prior. Without modes, the prior."""
+    form, log_counts = model.form, np.asarray(model.log_counts, float)
+    parameters, size, counts = len(form.names), len(form.rows), np.arange(form.slots + 1)
+    shares = np.exp(log_counts)[None] if shares is None else shares / shares.sum()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_factors = np.where(shares > 0, np.log(shares) - log_counts, -np.inf)
+    shapes = [(), (size,), (size, size), (size, size), (form.slots, parameters), (form.slots + 1,)]
+    anchors, centre, colour, whiten, sharpness, log_factor = (np.zeros((MAX_MODES, *shape)) for shape in shapes)
+    lead_centre, lead_scale = np.zeros((MAX_MODES, parameters)), np.ones((MAX_MODES, parameters))
+    for i, mode in enumerate(modes):
+        used, k = mode.coordinates(form), mode.count
+        factor = np.linalg.cholesky(mode.covariance)
+        anchors[i], centre[i, used] = k, mode.centre
+        colour[i][np.ix_(used, used)], whiten[i][np.ix_(used, used)] = factor, np.linalg.inv(factor)
+        sharpness[i, :k] = 1 / mode.spreads
+        orderings = gammaln(counts + 1) - gammaln(np.maximum(counts - k, 0) + 1)
+        log_factor[i] = log_factors[i] - orderings - np.log(np.diag(factor)).sum()
+        if k:
+            lead_centre[i :: len(modes)], lead_scale[i :: len(modes)] = mode.components[-1], 1.2 * mode.spreads[-1]
+    padded = np.concatenate([shares[:-1], np.zeros((MAX_MODES - len(modes), len(counts))), shares[-1:]])
+    fits = Fits(anchors.astype(np.int32), centre, colour, whiten, sharpness, log_factor)  # type: ignore[arg-type]
+    guide = Guide(np.int32(len(modes)), fits, padded, log_factors[-1], lead_centre, lead_scale)  # type: ignore[arg-type]
+    return jax.device_put(guide)
+
+
+def match(guide: Guide, form: Form, position: Position) -> Match:
+    """The guide's density at a position, and the position's place in its best mode."""
+    count = position.count
+
+    def add_mode(index: Array, carry: tuple[Match, Array]) -> tuple[Match, Array]:
+        best, best_term = carry
+        fit = jax.tree.map(lambda rows: rows[index], guide.fits)
+        centre = spread(fit.centre, count)
+        anchor, aligned = _align(position, form.position(centre, count), spread(fit.sharpness, count), fit.anchors)
+        flat = position._replace(components=aligned).flatten()
+        white = apply(fit.whiten, flat - centre)
+        distance, dimension = total(white**2), fit.anchors * len(form.names) + form.shared_size
+        tails = [
+            math.log(share) - dimension * math.log(scale) - distance / (2 * scale**2)
+            for scale, share in zip(TAIL_SCALES, TAIL_SHARES, strict=True)
+        ]
+        term = fit.log_factor.take(count, mode="clip") + _log_sum(tails) + total(flat**2) / 2
+        place = select(term > best_term, (index, anchor, white), best[1:])
+        return Match(_log_sum([best.log_ratio, term]), *place), jnp.maximum(term, best_term)
+
+    log_ratio = guide.prior_log_factor.take(count, mode="clip")
+    nowhere = jnp.full(position.live.shape, -1, jnp.int32)
+    start = Match(log_ratio, nowhere[0], nowhere, jnp.zeros_like(position.flatten()))
+    return jax.lax.fori_loop(jnp.int32(0), guide.size, add_mode, (start, jnp.full_like(log_ratio, -jnp.inf)))[0]
+
+
+def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, "*batch"], Int[Array, "*batch"]]:
+    """Positions from the guide, whether each is kept, and the term of the mixture that it came from."""
+    edges = jnp.cumsum(guide.shares.ravel())
+    cell = jnp.searchsorted(edges, noise.uniform[0] * edges[-1], method="compare_all").astype(jnp.int32)
+    term, count = jnp.divmod(cell, form.slots + 1)
+    scale = jnp.asarray(TAIL_SCALES)[sum(noise.uniform[1] > edge for edge in np.cumsum(TAIL_SHARES)[:-1].tolist())]
+
+    def add_mode(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        fit = jax.tree.map(lambda rows: rows[index], guide.fits)
+        centre, used = spread(fit.centre, count), spread(jnp.diag(fit.colour) > 0, count)
+        flat = jnp.where(used, centre + scale * apply(fit.colour, noise.normal), noise.normal)
+        position = form.position(flat, count)
+        anchor, _ = _align(position, form.position(centre, count), spread(fit.sharpness, count), fit.anchors)
+        canonical = jnp.all((anchor == position.slots) | (position.slots >= fit.anchors), axis=0)
+        return select(term == index, (flat, canonical), carry)
+
+    flat, kept = jax.lax.fori_loop(jnp.int32(0), guide.size, add_mode, (noise.normal, jnp.ones(count.shape, bool)))
+    return form.position(flat, count), kept, term
+
+
+def _align(position: Position, centre: Position, sharpness: Array, anchors: Array) -> tuple[Array, Array]:
+    """The canonical match: each anchor in turn takes the nearest live component that is still free."""
+
+    def claim(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        anchor, aligned = carry
+        offsets = (position.components - centre.components[index]) * sharpness[index]
+        distance = jnp.where(position.live & (anchor < 0), reduce(jnp.add, jnp.unstack(offsets**2, axis=1)), jnp.inf)
+        nearest = jax.lax.argmin(distance, 0, jnp.int32)
+        return jnp.where(position.slots == nearest, index, anchor), aligned.at[index].set(position.take(nearest))
+
+    start = jnp.full(position.live.shape, -1, jnp.int32), jnp.zeros_like(position.components)
+    return jax.lax.fori_loop(jnp.int32(0), anchors, claim, start)
+
+
+def _log_sum(terms: list[Array]) -> Array:
+    largest = reduce(jnp.maximum, terms, -1e30)
+    return largest + jnp.log(sum(jnp.exp(term - largest) for term in terms))

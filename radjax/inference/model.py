@@ -1,0 +1,195 @@
+"""What a problem supplies: priors on the count, on one component and on shared parameters, and a likelihood."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from radjax.errors import InputError
+from radjax.inference import priors, quantiles
+from radjax.inference.position import Position
+
+
+class Scene(NamedTuple):
+    """One hypothesis, as a likelihood sees it. Slots that are not live hold values to be ignored."""
+
+    components: dict[str, Float[Array, " slot"]]
+    live: Bool[Array, " slot"]
+    shared: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Model:
+    """An unknown number of like components, seen through a likelihood.
+
+    The functions are pure JAX functions of one `Scene` and `data`. Define them once, not in a
+    loop: a new function compiles anew, while new data and new priors do not.
+
+    Attributes:
+        log_likelihood: Returns one number.
+        component: The prior of each parameter of one component.
+        count: The prior on the number of components, or that number.
+        max_count: Where to cut the count prior. One with no upper end is by default cut at 6,
+            and widened as needed.
+        widen_to: How far the cut may rise when the posterior presses on it.
+        shared: The priors of parameters that belong to no component.
+        data: Any tree of arrays, handed to the functions.
+        residuals: Returns a vector r such that -r·r/2 has the log-likelihood's gradient, as
+            (measured - predicted) / sd does. It gives the Fisher information cheaply; without
+            it the Hessian serves. See `working_residual` for other noise.
+        allowed: Returns whether the prior permits a scene. The prior is renormalised.
+        amount: The parameter that adds up when two components merge, such as a strength.
+            Results list the component with the most first.
+        moves: Further proposals, as described in `radjax.inference.moves`.
+        suggest: `suggest(rng, size, residuals, data)` returns NumPy guesses, by parameter, of a
+            component that the residuals ask for. It only speeds up the search for modes.
+        log_likelihood_offset: A constant added in double precision.
+        work: About how many numbers the likelihood computes for each slot; by default the size
+            of the largest array in `data`. It sets block sizes and the default effort.
+    """
+
+    log_likelihood: Callable[[Scene, Any], Array]
+    _: KW_ONLY
+    component: Mapping[str, priors.Prior]
+    count: priors.CountPrior
+    max_count: int | None = None
+    widen_to: int | None = None
+    shared: Mapping[str, priors.Prior] = field(default_factory=dict)
+    data: Any = None
+    residuals: Callable[[Scene, Any], Array] | None = None
+    allowed: Callable[[Scene, Any], Array] | None = None
+    amount: str | None = None
+    moves: tuple[Callable, ...] = ()
+    suggest: Callable[[np.random.Generator, int, np.ndarray, Any], Mapping[str, np.ndarray]] | None = None
+    log_likelihood_offset: float = 0.0
+    work: int | None = None
+
+    def traced(self) -> "TracedModel":
+        """This model as the samplers take it."""
+        if not self.component:
+            raise InputError("the model's component has no parameter; give a prior for at least one.")
+        if self.amount is not None and self.amount not in self.component:
+            raise InputError(f"amount={self.amount!r} is no parameter; use one of {', '.join(self.component)}.")
+        tables, shapes = [], []
+        for name, prior in [*self.component.items(), *self.shared.items()]:
+            distribution = priors.as_distribution(prior, f"the prior of {name}")
+            tables.append(quantiles.tabulate(distribution, f"the prior of {name}"))
+            shapes.append(distribution.batch_shape)
+        if any(shapes[: len(self.component)]):
+            raise InputError("each parameter of a component is one number; give each element its own name.")
+        probabilities = priors.count_probabilities(self.count, self.max_count)
+        sizes = [np.size(leaf) for leaf in jax.tree.leaves(self.data)]
+        form = Form(
+            names=tuple(self.component),
+            shared=tuple(zip(self.shared, shapes[len(self.component) :], strict=True)),
+            slots=max(len(probabilities) - 1, 1),
+            count_is_free=bool(np.count_nonzero(probabilities) > 1),
+            work=(self.work or max([16, *sizes])) * max(len(probabilities) - 1, 1),
+            log_likelihood=self.log_likelihood,
+            residuals=self.residuals,
+            allowed=self.allowed,
+            amount=self.amount,
+            moves=tuple(self.moves),
+        )
+        log_counts = np.full(form.slots + 1, -np.inf)
+        np.log(probabilities, out=log_counts[: len(probabilities)], where=probabilities > 0)
+        return TracedModel(form, *jax.device_put((np.concatenate(tables), log_counts, self.data)))
+
+
+class Form(NamedTuple):
+    """The part of a model that decides what is compiled."""
+
+    names: tuple[str, ...]
+    shared: tuple[tuple[str, tuple[int, ...]], ...]
+    slots: int
+    count_is_free: bool
+    work: int
+    log_likelihood: Callable
+    residuals: Callable | None
+    allowed: Callable | None
+    amount: str | None
+    moves: tuple[Callable, ...]
+    differentiable: bool = True
+
+    @property
+    def shared_size(self) -> int:
+        return sum(math.prod(shape) for _, shape in self.shared)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of the quantile tables that serves each coordinate of a flat position."""
+        parameters = len(self.names)
+        return np.concatenate([np.tile(np.arange(parameters), self.slots), parameters + np.arange(self.shared_size)])
+
+    def position(self, flat: Any, count: Any) -> Position:
+        """A position from its flat coordinates, in NumPy or JAX."""
+        cut = self.slots * len(self.names)
+        return Position(flat[:cut].reshape(self.slots, len(self.names), *flat.shape[1:]), flat[cut:], count)
+
+    def scene(self, values: Position, live: Any) -> Scene:
+        """Name the coordinates of a position that holds values instead of latent numbers."""
+        shared, start = {}, 0
+        for name, shape in self.shared:
+            size = math.prod(shape)
+            shared[name] = values.shared[start : start + size].reshape(shape + values.shared.shape[1:])
+            start += size
+        return Scene({name: values.components[:, i] for i, name in enumerate(self.names)}, live, shared)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class TracedModel:
+    """A model as a tree of arrays, which passes through `jit` as an argument."""
+
+    form: Form = field(metadata={"static": True})
+    tables: Float[Array, "row knot"]
+    log_counts: Float[Array, " count"]
+    data: Any
+
+    def scene(self, position: Position) -> Scene:
+        values = quantiles.to_values(self.tables, self.form.rows, position.flatten())
+        return self.form.scene(self.form.position(values, position.count), position.live)
+
+    def log_count_prior(self, count: Int[Array, "*batch"]) -> Float[Array, "*batch"]:
+        inside = (count >= 0) & (count <= self.form.slots)
+        return jnp.where(inside, self.log_counts.take(count, mode="clip"), -jnp.inf)
+
+    def log_likelihood(self, position: Position) -> Float[Array, "*batch"]:
+        """The log-likelihood of one position or a batch; minus infinity where the prior forbids it."""
+
+        def of_scene(scene: Scene) -> Array:
+            value = jnp.asarray(self.form.log_likelihood(scene, self.data), self.tables.dtype)
+            if value.shape:
+                raise InputError(f"log_likelihood returns shape {value.shape}; sum it to one number.")
+            return value if self.form.allowed is None else jnp.where(self.form.allowed(scene, self.data), value, -jnp.inf)
+
+        return over_batch(of_scene, position)(self.scene(position))
+
+    def latent_on_host(self, components: Mapping[str, Any]) -> np.ndarray:
+        """The latent numbers of components given by value, parameter last, kept off the prior's ends."""
+        tables = np.asarray(self.tables)
+        latent = [np.interp(components[name], tables[i], quantiles.KNOTS) for i, name in enumerate(self.form.names)]
+        return np.clip(np.stack(latent, axis=-1), -4.5, 4.5)
+
+
+def over_batch(function: Callable, position: Position) -> Callable:
+    """`function` of one particle, mapped over the trailing batch axes that `position` has."""
+    for _ in range(position.count.ndim):
+        function = jax.vmap(function, in_axes=-1, out_axes=-1)
+    return function
+
+
+def working_residual(quantity: Array, score: Array, information: Array) -> Array:
+    """A residual for `Model.residuals` under any noise, as in iteratively reweighted least squares.
+
+    `score` is the log-likelihood's derivative by `quantity`, a predicted mean for instance, and
+    `information` is its expected curvature.
+    """
+    held = jax.lax.stop_gradient
+    root = held(jnp.sqrt(information))
+    return held(score) / root - root * (quantity - held(quantity))

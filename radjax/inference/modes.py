@@ -1,0 +1,132 @@
+"""Climbing to a mode of the posterior at a fixed count, and the Laplace fit there."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from radjax.inference.information import Quadratic, local_quadratic
+from radjax.inference.model import Form, TracedModel
+from radjax.inference.position import apply, select
+
+MAX_ITERATIONS = 24
+TOLERANCE = 0.02  # Nats still to gain; the Laplace fit cannot tell the difference.
+
+
+class Peak(NamedTuple):
+    """The end of one climb. `log_height` is the log-likelihood plus the latent prior's exponent."""
+
+    flat: Float[Array, " coordinate"]
+    log_height: Float[Array, ""]
+    local: Quadratic  # Of the posterior, not the likelihood.
+
+
+class Mode(NamedTuple):
+    """A normal fit to the posterior at one count, in NumPy, with its sharpest component first."""
+
+    components: np.ndarray
+    shared: np.ndarray
+    spreads: np.ndarray  # The marginal sd of each parameter of each component.
+    covariance: np.ndarray
+    log_height: float
+    log_mass: float  # Laplace's estimate of its share of the evidence, given the count.
+    residuals: np.ndarray
+
+    @property
+    def count(self) -> int:
+        return len(self.components)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.concatenate([self.components.ravel(), self.shared])
+
+    def coordinates(self, form: Form) -> np.ndarray:
+        """Where this mode's coordinates lie in a flat position."""
+        return used_coordinates(form, self.count)
+
+    def resembles(self, other: "Mode") -> bool:
+        """Whether `other` lies well inside this fit."""
+        if other.count != self.count:
+            return False
+        distances = (((other.components[None] - self.components[:, None]) / self.spreads[:, None]) ** 2).sum(-1)
+        order = []
+        for row in distances:
+            order.append(row.argmin())
+            distances[:, order[-1]] = np.inf
+        offset = np.concatenate([other.components[order].ravel(), other.shared]) - self.centre
+        return bool(offset @ np.linalg.solve(self.covariance, offset) < 3)
+
+
+def used_coordinates(form: Form, count: int) -> np.ndarray:
+    return np.r_[: count * len(form.names), len(form.rows) - form.shared_size : len(form.rows)]
+
+
+def laplace_fit(form: Form, count: int, peak: Peak) -> Mode:
+    """The mode at the end of a climb."""
+    used, parameters = used_coordinates(form, count), len(form.names)
+    curvatures, axes = np.linalg.eigh(np.asarray(peak.local.information, float)[np.ix_(used, used)])
+    # The prior alone gives 1; anything less is rounding.
+    curvatures = np.maximum(curvatures, 1)
+    covariance = (axes / curvatures) @ axes.T
+    cut = count * parameters
+    spreads = np.sqrt(np.diag(covariance))[:cut].reshape(count, parameters)
+    rank = np.argsort(spreads.prod(axis=1))
+    order = np.r_[(rank[:, None] * parameters + np.arange(parameters)).ravel(), cut : len(used)]
+    centre = np.asarray(peak.flat, float)[used[order]]
+    return Mode(
+        components=centre[:cut].reshape(count, parameters),
+        shared=centre[cut:],
+        spreads=spreads[rank],
+        covariance=covariance[np.ix_(order, order)],
+        log_height=float(peak.log_height),
+        log_mass=float(peak.log_height) - np.log(curvatures).sum() / 2 + math.lgamma(count + 1),
+        residuals=np.asarray(peak.local.residuals),
+    )
+
+
+@jax.jit
+def climb_from_best(
+    model: TracedModel, candidates: Float[Array, "coordinate start try"], counts: Int[Array, " start"]
+) -> Peak:
+    """For each start, climb from the best of its tries."""
+    coordinates, starts, tries = candidates.shape
+    flat = candidates.reshape(coordinates, starts * tries)
+    heights = model.log_likelihood(model.form.position(flat, counts.repeat(tries))).reshape(starts, tries)
+    best = jnp.where(heights < jnp.inf, heights, -jnp.inf).argmax(axis=1)
+    return jax.vmap(_climb, in_axes=(None, 1, 0))(model, candidates[:, jnp.arange(starts), best], counts)
+
+
+def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array) -> Peak:
+    """Levenberg-Marquardt on the log posterior."""
+    form, index = model.form, jnp.arange(len(start))
+    used = (index < count * len(form.names)) | (index >= len(start) - form.shared_size)
+    identity = jnp.eye(len(start))
+
+    def assess(flat: Array) -> Peak:
+        score, information, residuals = local_quadratic(model, lambda z: form.position(z, count), flat)
+        latent = jnp.where(used, flat, 0)
+        height = model.log_likelihood(form.position(flat, count)) - apply(latent, latent) / 2
+        information = jnp.where(used & used[:, None], information, 0) + identity
+        return Peak(flat, height, Quadratic(jnp.where(used, score, 0) - latent, information, residuals))
+
+    def iterate(carry: tuple) -> tuple:
+        iteration, best, trial, damping, _ = carry
+        peak = assess(trial)
+        is_better = (peak.log_height > best.log_height) & jnp.isfinite(peak.log_height + peak.local.information.trace())
+        best = select(is_better, peak, best)
+        damping = jnp.where(is_better, damping / 5, jnp.maximum(damping * 8, 0.02))
+        score, information, _ = best.local
+        # Scaling to a unit diagonal keeps the factorisation accurate in single precision.
+        scale = jax.lax.rsqrt(information.diagonal())
+        damped = information * scale * scale[:, None] + (damping + 1e-6) * identity
+        step = scale * jax.scipy.linalg.cho_solve((jax.lax.linalg.cholesky(damped, symmetrize_input=False), True), scale * score)
+        done = (apply(step, score) / 2 < TOLERANCE) | (best.log_height == -jnp.inf)
+        return iteration + 1, best, best.flat + step / jnp.maximum(1, jnp.abs(step).max()), damping, done
+
+    residuals = jax.eval_shape(form.residuals or (lambda *_: jnp.zeros(0)), model.scene(form.position(start, count)), model.data)
+    nowhere = Peak(start, jnp.full((), -jnp.inf, start.dtype), Quadratic(0 * start, identity, jnp.zeros(residuals.size)))
+    carry = 0, nowhere, start, jnp.full((), 0.05, start.dtype), False
+    return jax.lax.while_loop(lambda carry: (carry[0] < MAX_ITERATIONS) & ~carry[-1], iterate, carry)[1]

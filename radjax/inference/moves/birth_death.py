@@ -1,0 +1,67 @@
+"""Reversible-jump birth and death (Green, 1995), also usable by itself as a BlackJAX algorithm.
+
+    algorithm = birth_death.as_top_level_api(model)
+    state = algorithm.init(birth_death.empty(model))
+    state, info = algorithm.step(key, state)
+
+A newborn comes from the prior or, with a guide, from where the search found that the residuals
+ask for a component.
+"""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from blackjax.base import SamplingAlgorithm
+from jax.nn import logsumexp
+from jaxtyping import Array, PRNGKeyArray
+
+from radjax.inference.guide import MAX_MODES, Guide, build_guide
+from radjax.inference.model import Model
+from radjax.inference.moves import metropolis
+from radjax.inference.moves.metropolis import MoveInfo, Proposal, log_normal, one_component
+from radjax.inference.noise import Noise
+from radjax.inference.position import Position, pick, select, spread
+from radjax.inference.target import Particle, Target
+
+
+@one_component
+def birth_or_death(noise: Noise, particle: Particle, target: Target) -> Proposal:
+    """Add or remove one component, with even chances."""
+    position, guide = particle.position, target.guide
+    is_birth, victim = noise.uniform[0] < 0.5, pick(noise.uniform[1], position.count)
+    lead = pick(noise.uniform[2], MAX_MODES)
+    normal = noise.normal[: position.components.shape[1]]
+    newborn = jnp.where(noise.uniform[3] < 0.5, normal, guide.lead_centre.T[:, lead] + guide.lead_scale.T[:, lead] * normal)
+    proposed = select(is_birth, position.append(newborn), position.remove(victim))
+    prior_change = target.model.log_count_prior(proposed.count) - target.model.log_count_prior(position.count)
+    # The chance of picking the victim cancels against the number of orders that the slots can have.
+    log_bias = _log_birth_over_prior(guide, jnp.where(is_birth, newborn, position.take(victim)))
+    return Proposal(proposed, prior_change + jnp.where(is_birth, -log_bias, log_bias))
+
+
+def _log_birth_over_prior(guide: Guide, component: Array) -> Array:
+    centre, scale = spread(guide.lead_centre.T, component[0]), spread(guide.lead_scale.T, component[0])
+    log_leads = -jnp.sum(((component[:, None] - centre) / scale) ** 2 / 2 + jnp.log(scale), axis=0)
+    return jnp.logaddexp(0, logsumexp(log_leads, axis=0) - jnp.log(MAX_MODES) - log_normal(component)) - jnp.log(2)
+
+
+def empty(model: Model) -> Position:
+    """A position to start from: the fewest components that the prior allows, at its medians."""
+    traced = model.traced()
+    return traced.form.position(jnp.zeros(len(traced.form.rows)), jnp.argmax(traced.log_counts > -jnp.inf).astype(jnp.int32))
+
+
+def init(position: Position, target: Target) -> Particle:
+    """The state at a position."""
+    return target.evaluate(position)
+
+
+def build_kernel() -> Callable[[PRNGKeyArray, Particle, Target], tuple[Particle, MoveInfo]]:
+    """The kernel `state, info = kernel(key, state, target)`."""
+    return lambda key, state, target: metropolis.step(key, state, target, [birth_or_death])
+
+
+def as_top_level_api(model: Model, beta: float = 1.0) -> SamplingAlgorithm:
+    """Birth and death on prior × likelihood^β."""
+    traced = model.traced()
+    return metropolis.as_sampling_algorithm(Target(traced, build_guide(traced), beta), birth_or_death)

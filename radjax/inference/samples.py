@@ -1,0 +1,36 @@
+"""What every sampler returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Equally weighted posterior draws in latent coordinates, chain after chain, in NumPy.
+
+    `log_likelihood` and `log_evidence` still lack the model's constant offset, and the
+    normalising constant of a constrained prior.
+    """
+
+    flat: np.ndarray  # coordinate × draw
+    count: np.ndarray
+    log_likelihood: np.ndarray
+    chains: int
+    log_evidence: float
+    log_evidence_error: float
+    diagnostics: dict[str, Any]
+    warnings: list[str] = field(default_factory=list)
+    traces: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def potential_scale_reduction(values: np.ndarray) -> float:
+    """R-hat of an array of chain × draw; 1 for a quantity that never varies."""
+    within, between = values.var(axis=1).mean(), values.mean(axis=1).var(ddof=1)
+    return float(np.sqrt(1 + between / max(within, 1e-6)))
+
+
+def nan_warning(count: float) -> list[str]:
+    text = f"The likelihood was NaN or infinite at {count:.0f} of the points tried, which were treated as impossible."
+    return [text] if count else []

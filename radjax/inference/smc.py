@@ -1,0 +1,89 @@
+"""Tempered sequential Monte Carlo on one island, from the guide to the posterior.
+
+A stage raises β as far as the weights allow, resamples, and moves the particles until they
+have forgotten their weights. The mean weights multiply to an unbiased estimate of the evidence.
+With the prior as the guide this is the classic algorithm (Del Moral, Doucet and Jasra, 2006).
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from radjax.inference.moves.metropolis import Move
+from radjax.inference.population import Tally, adapt_step, draw_population, sweep
+from radjax.inference.target import Particle, Target
+from radjax.inference.weights import next_step, reweight
+
+MAX_SWEEPS = 12
+MIXED = 0.4  # The correlation with a stage's start below which its moves stop.
+
+
+class Island(NamedTuple):
+    """All that an independent run needs to go on."""
+
+    key: PRNGKeyArray
+    particles: Particle
+    beta: Float[Array, ""]
+    smallest_step: Float[Array, ""]
+    log_evidence: Float[Array, ""]
+    stages: Int[Array, ""]
+    sweeps: Int[Array, ""]
+    tally: Tally
+
+
+@partial(jax.jit, static_argnames=("size", "moves"))
+def start(key: PRNGKeyArray, target: Target, size: int, moves: tuple[Move, ...]) -> tuple[Island, Array, Array]:
+    """An island at β = 0, with each particle's term of the guide and log weight."""
+    particles, terms = draw_population(key, target, size)
+    nans = jnp.sum(~(particles.log_likelihood < jnp.inf))
+    particles = particles._replace(log_likelihood=jnp.where(particles.log_likelihood < jnp.inf, particles.log_likelihood, -jnp.inf))
+    zero, none = jnp.zeros(()), jnp.zeros((), jnp.int32)
+    tally = jnp.zeros((len(set(moves)), 3)).at[0, 2].set(nans)
+    return Island(key, particles, zero, zero + target.smallest_step, zero, none, none, tally), terms, particles.log_weight
+
+
+@partial(jax.jit, static_argnames="moves", donate_argnames="island")
+def advance(island: Island, target: Target, moves: tuple[Move, ...], stages: Array | int) -> Island:
+    """Run until β = 1, or for `stages` stages so that the caller can report and save."""
+    last = island.stages + stages
+
+    def unfinished(island: Island) -> Array:
+        return (island.beta < 1) & (island.stages < last) & jnp.isfinite(island.log_evidence)
+
+    return jax.lax.while_loop(unfinished, partial(_stage, target=target, moves=moves), island)
+
+
+def _stage(island: Island, target: Target, moves: tuple[Move, ...]) -> Island:
+    # Blocks of the first draw fold small numbers into the island's key, so stages count down from the top.
+    key = jax.random.fold_in(island.key, 2**31 - 1 - island.stages)
+    log_weights = island.particles.log_weight
+    rise = next_step(log_weights, 1 - island.beta)
+    beta = jnp.where(rise < 1 - island.beta, island.beta + rise, 1)
+    survivors, log_mean_weight = reweight(key, rise * log_weights)
+    particles = jax.tree.map(lambda array: array.take(survivors, axis=-1, mode="clip"), island.particles)
+    before = _watched(particles)
+
+    def move(carry: tuple[Island, Array]) -> tuple[Island, Array]:
+        now = carry[0]
+        tempered = target._replace(beta=beta, smallest_step=now.smallest_step)
+        particles, tally = sweep(jax.random.fold_in(key, now.sweeps), now.particles, tempered, moves)
+        step = adapt_step(tempered, tally, moves).smallest_step
+        now = now._replace(particles=particles, smallest_step=step, sweeps=now.sweeps + 1, tally=now.tally + tally)
+        return now, jnp.mean(before * _watched(particles), axis=1).max()
+
+    def unmixed(carry: tuple[Island, Array]) -> Array:
+        return (carry[1] > MIXED) & (carry[0].sweeps < island.sweeps + MAX_SWEEPS)
+
+    moved, _ = jax.lax.while_loop(unmixed, move, (island._replace(particles=particles), jnp.ones(())))
+    return moved._replace(beta=beta, log_evidence=island.log_evidence + log_mean_weight, stages=island.stages + 1)
+
+
+def _watched(particles: Particle) -> Float[Array, "2 particle"]:
+    """The log weight, on which the evidence rests, and the count; both standardised."""
+    values = jnp.stack([particles.log_weight, particles.position.count])
+    centred = values - values.mean(axis=1, keepdims=True)
+    # The floor lets a count pass that only a few particles in a hundred doubt.
+    return centred * jax.lax.rsqrt(jnp.mean(centred**2, axis=1, keepdims=True) + 0.03)

@@ -1,0 +1,57 @@
+"""What is known of the background at each reading, from a rate, a column or a background survey."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from radjax.errors import InputError
+from radjax.radiation.survey import Survey
+
+
+class Background(NamedTuple):
+    """One entry a reading."""
+
+    rate: np.ndarray  # Counts a second.
+    doubt: np.ndarray  # The relative variance of that rate, where each detector has its own.
+    unmeasured: np.ndarray  # The part of `doubt` that comes from never having measured that detector.
+    by_detector: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def known_background(survey: Survey, measured: Survey | None, rate: float | None) -> Background | None:
+    """The background that the user gave, or None if it must be inferred."""
+    none = np.zeros(len(survey))
+    if measured is not None and rate is not None:
+        raise InputError("both --background and --background-rate are given; keep one.")
+    if rate is not None:
+        if not 0 <= rate < np.inf:
+            raise InputError(f"--background-rate is {rate}; give counts per second, 0 or more.")
+        return Background(none + rate, none, none)
+    if measured is None:
+        rates = survey.background_rate
+        return None if rates is None else Background(rates, none, none, survey.detector is not None)
+    if measured.detector is None or survey.detector is None:
+        return Background(none + _rate(measured.counts.sum(), measured.exposure.sum()), none, none)
+
+    names, rows = np.unique(measured.detector, return_inverse=True)
+    counts = np.bincount(rows, measured.counts)
+    rates = _rate(counts, np.bincount(rows, measured.exposure))
+    index = np.searchsorted(names, survey.detector).clip(max=len(names) - 1)
+    found = names[index] == survey.detector
+    if not found.any():
+        raise InputError(
+            f"{measured.name}: none of its detectors ({', '.join(names[:3])}, ...) is in {survey.name}; "
+            "use the same names in both, or remove the detector column to pool all rows."
+        )
+    # A detector that was never measured is taken as a typical one, as doubtful as the others are diverse.
+    typical = np.median(rates)
+    unmeasured = np.where(found, 0, max(np.mean((rates / typical - 1) ** 2), 0.3**2))
+    doubt = np.where(found, 1 / np.maximum(counts[index], 1), unmeasured)
+    missing = np.unique(survey.detector[~found])
+    notes = (f"{measured.name} lacks {', '.join(missing)}, so the median detector stands in.",) if len(missing) else ()
+    return Background(np.where(found, rates[index], typical), doubt, unmeasured, True, notes)
+
+
+def _rate(counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    # No counts at all does not mean no background.
+    return np.maximum(counts, 0.5) / exposure

@@ -1,0 +1,141 @@
+"""`radjax.locate`: a survey in, its sources out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from radjax.inference.guided_smc import Progress
+from radjax.inference.priors import CountPrior, Prior
+from radjax.radiation import ranges
+from radjax.radiation.fit import check_fit
+from radjax.radiation.problem import DEFAULT_COUNT_PRIOR, Assumptions, Problem, pose
+from radjax.radiation.reading import read_survey
+from radjax.radiation.result import SourceResult
+from radjax.radiation.survey import Survey
+from radjax.results.infer import infer
+from radjax.results.result import Result
+from radjax.tables import Source
+
+MAX_WIDENINGS = 4
+
+
+def locate(
+    survey: Source | Survey,
+    *,
+    background: Source | Survey | None = None,
+    background_rate: float | None = None,
+    calibration: float | None = None,
+    likelihood: str = "robust",
+    region: Sequence[float] | None = None,
+    sources: int | None = None,
+    max_sources: int | None = None,
+    count_prior: CountPrior | None = None,
+    strength_prior: Prior | None = None,
+    height: float | None = None,
+    attenuation: float | None = None,
+    dead_time: float | None = None,
+    position_error: float | None = None,
+    column: Mapping[str, str] | None = None,
+    exposure: float | None = None,
+    dose_unit: str | None = None,
+    detector: str | None = None,
+    method: str = "smc",
+    guide: bool = True,
+    particles: int | None = None,
+    seed: int = 0,
+    start: Sequence[Sequence[float]] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> SourceResult:
+    """Find an unknown number of gamma sources in a survey.
+
+    Args:
+        survey: A file, a DataFrame or a `Survey`.
+        background: Readings without the sources, in the same form.
+        background_rate: Counts a second. With neither this nor `background`, it is inferred.
+        calibration: Counts a second at 1 µSv/h. Strengths are then in µSv·m²/h, not cps at 1 m.
+        likelihood: `robust` allows for model error and outliers; `poisson` for counting noise only.
+        region: Where sources can be: xmin, xmax, ymin, ymax in metres.
+        sources: The count, if it is known.
+        max_sources: The largest count to consider.
+        count_prior: Such as `"binomial(4, 0.25)"`, or a NumPyro distribution.
+        strength_prior: Such as `"gamma(1.5, 8000)"` (shape and scale), or a NumPyro distribution.
+        height: Of the detector above the sources, in metres, for a survey without `z`.
+        attenuation: By the air, per metre.
+        dead_time: Of the detector after each count, in seconds (non-paralysable).
+        position_error: The sd of the detector's position along each axis, in metres.
+        column, exposure, dose_unit, detector: How to read the files; see `radjax.read_survey`.
+        start: Sources as (x, y, strength) from which the search should also climb.
+        method, guide, particles, seed, progress, options: As for `radjax.infer`.
+
+    Raises:
+        InputError: With the file, the place and the remedy.
+    """
+    given = locals()
+    assumed = Assumptions(**{field.name: given[field.name] for field in fields(Assumptions)})
+    reading = {name: given[name] for name in ("column", "exposure", "calibration", "dose_unit", "detector")}
+    survey = read_survey(survey, **reading)
+    problem = pose(survey, None if background is None else read_survey(background, positions=False, **reading), assumed)
+    sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")}
+    return solve(problem, start, **sampling, **options)
+
+
+def solve(problem: Problem, start: Sequence[Sequence[float]] | None = None, **sampling: Any) -> SourceResult:
+    """Infer, and while the posterior presses on a default range, widen it and go on."""
+    widened: set[str] = set()
+    for widenings in range(MAX_WIDENINGS + 1):
+        known = None if start is None else (np.reshape(start, (-1, 3)) - [*problem.origin, 0]).T
+        centred = infer(problem.model(), start=None if known is None else dict(zip(("x", "y", "strength"), known, strict=True)), **sampling)
+        result = _in_user_coordinates(centred, problem)
+        wider = ranges.pressed(problem.ranges, problem.defaults, result)
+        if not wider or widenings == MAX_WIDENINGS:
+            break
+        problem = replace(problem, ranges=problem.ranges | wider)
+        widened |= wider.keys()
+        start = [[source[name]["mean"] for name in ("x", "y", "strength")] for source in result.sources]
+
+    fit, fitted = check_fit(problem, centred)
+    result.fit.update(fit)
+    result.observed.update(fitted)
+    result.diagnostics["widened"] = sorted(widened)
+    if wider:
+        result.warnings.append(f"The data do not bound {' and '.join(wider)}, even in a wider range; a source may lie far outside the survey.")
+    if not fit["passed"]:
+        remedy = "use --likelihood robust" if problem.assumptions.likelihood != "robust" else "check the background and the detectors"
+        result.warnings.append(f"Point sources do not explain these readings well, so the answer may mislead; {remedy}.")
+    return result
+
+
+def _in_user_coordinates(result: Result, problem: Problem) -> SourceResult:
+    survey, assumed = problem.survey, problem.assumptions
+    draws = result.draws | {name: result.draws[name].astype(float) + shift for name, shift in zip("xy", problem.origin, strict=True)}
+    units = {"x": "m", "y": "m", "strength": "µSv·m²/h" if assumed.calibration else "cps at 1 m", "height": "m", "background_rate": "cps"}
+    settings = {name: _plain(value) for name, value in vars(assumed).items() if value is not None}
+    if assumed.sources is None:
+        settings.setdefault("count_prior", DEFAULT_COUNT_PRIOR)
+    settings |= {
+        "survey": survey.name,
+        "notes": [*survey.notes, *problem.notes],
+        "region": [float(edge) for name in "xy" for edge in problem.ranges[name][:2]],
+        "priors": {name: str(span) for name, span in problem.ranges.items()},
+    }
+    columns = {column.name: getattr(survey, column.name) for column in fields(survey)}
+    changes = {
+        "draws": draws,
+        "units": {name: unit for name, unit in units.items() if name in draws},
+        "settings": result.settings | settings,
+        "observed": {name: values for name, values in columns.items() if isinstance(values, np.ndarray)},
+    }
+    return SourceResult(**{field.name: getattr(result, field.name) for field in fields(result)} | changes)
+
+
+def _plain(value: Any) -> Any:
+    """A setting as JSON can hold it."""
+    if hasattr(value, "log_prob"):
+        arguments = ", ".join(f"{name}={np.asarray(getattr(value, name)).tolist()}" for name in value.arg_constraints)
+        return f"{type(value).__name__}({arguments})"
+    return np.asarray(value).tolist()

@@ -1,0 +1,74 @@
+"""The one forward model: what a set of point sources and a background make each detector count.
+
+It is written with operators alone, so it runs on JAX arrays in the sampler and on NumPy arrays
+in the simulator and the fit check.
+"""
+
+from typing import Any, NamedTuple
+
+from radjax.inference.model import Scene
+
+Column = Any
+"""One number a reading, in JAX or NumPy."""
+
+
+class Readings(NamedTuple):
+    """A survey as the likelihoods take it: centred, and padded with rows of no weight.
+
+    A field that is None is physics that this survey does not need, and costs nothing.
+    """
+
+    x: Column
+    y: Column
+    height_squared: Column
+    counts: Column
+    exposure: Column
+    weight: Column
+    response: Column  # Counts a second from a source of unit strength 1 m away.
+    background: Column  # Counts a second; where the rate is inferred, 1.
+    background_doubt: Column  # The relative variance of that rate...
+    response_doubt: Column  # ...and of the response, beyond the model error that all readings share.
+    log_relative_background: Column | None = None
+    attenuation: Any = None  # Per metre.
+    dead_time: Any = None  # Seconds.
+    position_variance: Any = None  # Square metres, along each axis.
+
+
+class Expectation(NamedTuple):
+    """Expected counts of each reading, by origin."""
+
+    signal: Column
+    background: Column
+    position_variance: Column  # What doubt of the detector's position adds to the signal's variance.
+
+
+def expected_counts(scene: Scene, readings: Readings) -> Expectation:
+    """Equation 2.10 of Yee et al. (2011), with whatever further physics the readings ask for."""
+    xp, sources, shared = readings.x.__array_namespace__(), scene.components, scene.shared
+    lift = readings.height_squared + shared["height"] ** 2 if "height" in shared else readings.height_squared
+    flux = slope_x = slope_y = 0.0
+    # Unrolled over the slots, all of this fuses into one loop over the readings.
+    for x, y, strength in zip(sources["x"], sources["y"], sources["strength"] * scene.live, strict=True):
+        east, north = readings.x - x, readings.y - y
+        squared = east**2 + north**2 + lift
+        part = strength / squared
+        if readings.attenuation is not None:
+            part = part * xp.exp(-readings.attenuation * xp.sqrt(squared))
+        if readings.position_variance is not None:
+            # Within the doubt itself the slope no longer says how much the signal can change.
+            steepness = 2 * part / (squared + readings.position_variance)
+            slope_x, slope_y = slope_x + steepness * east, slope_y + steepness * north
+        flux = flux + part
+
+    gain = readings.exposure * readings.response
+    if readings.log_relative_background is not None:
+        gain = gain * xp.exp(shared["efficiency_link"] * readings.log_relative_background)
+    background = readings.exposure * readings.background
+    for factor in ("background_scale", "background_rate"):
+        if factor in shared:
+            background = background * shared[factor]
+    if readings.dead_time is not None:
+        live_share = 1 / (1 + (gain * flux + background) / readings.exposure * readings.dead_time)
+        gain, background = gain * live_share, background * live_share
+    blur = 0.0 if readings.position_variance is None else readings.position_variance * gain**2 * (slope_x**2 + slope_y**2)
+    return Expectation(gain * flux, background, blur)

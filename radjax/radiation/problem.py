@@ -1,0 +1,188 @@
+"""A survey and a user's assumptions, as a `Model`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from radjax.errors import InputError
+from radjax.inference import priors, quantiles
+from radjax.inference.model import Model
+from radjax.radiation import ranges
+from radjax.radiation.background import Background, known_background
+from radjax.radiation.likelihoods import LIKELIHOODS
+from radjax.radiation.physics import Readings
+from radjax.radiation.ranges import Range
+from radjax.radiation.survey import Survey
+
+# Even odds that there is any source. Under a Poisson prior, sources too faint to see do not grow
+# more likely with each one that is seen.
+DEFAULT_COUNT_PRIOR = "poisson(0.7)"
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """The keywords of `radjax.locate` that shape the model. They are described there."""
+
+    likelihood: str = "robust"
+    background_rate: float | None = None
+    calibration: float | None = None
+    region: Sequence[float] | None = None
+    sources: int | None = None
+    max_sources: int | None = None
+    count_prior: priors.CountPrior | None = None
+    strength_prior: priors.Prior | None = None
+    height: float | None = None
+    attenuation: float | None = None
+    dead_time: float | None = None
+    position_error: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.likelihood not in LIKELIHOODS:
+            raise InputError(f"--likelihood {self.likelihood!r} is not known; use one of {', '.join(LIKELIHOODS)}.")
+        if self.sources is not None and (self.max_sources is not None or self.count_prior is not None):
+            raise InputError("--sources fixes the count; leave out --max-sources and --count-prior.")
+        for name in ("calibration", "height", "attenuation", "dead_time", "position_error"):
+            value = getattr(self, name)
+            if value is not None and not (0 <= value < np.inf and (value or name != "calibration")):
+                raise InputError(f"--{name.replace('_', '-')} is {value}; give a positive number.")
+        if self.position_error and self.likelihood == "poisson":
+            raise InputError("the poisson likelihood has no place for --position-error; use --likelihood robust.")
+        if self.region is not None:
+            edges = np.asarray(self.region, float)
+            if edges.shape != (4,) or not np.isfinite(edges).all() or np.any(edges[::2] >= edges[1::2]):
+                raise InputError(f"--region is {edges.tolist()}; give XMIN XMAX YMIN YMAX, each minimum below its maximum.")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Pooled readings with their priors. `ranges` are in the user's coordinates; the model's are centred."""
+
+    survey: Survey
+    assumptions: Assumptions
+    readings: Readings
+    origin: tuple[float, float]
+    ranges: dict[str, Range]
+    defaults: tuple[str, ...]  # The ranges that may be widened.
+    notes: tuple[str, ...] = field(default=())
+
+    def model(self) -> Model:
+        assumed, likelihood = self.assumptions, LIKELIHOODS[self.assumptions.likelihood]
+        chosen: dict[str, Any] = {name: str(span) for name, span in self.ranges.items()}
+        for name, origin in zip("xy", self.origin, strict=True):
+            chosen[name] = priors.uniform(self.ranges[name].low - origin, self.ranges[name].high - origin)
+        if assumed.strength_prior is not None:
+            chosen["strength"] = priors.as_distribution(assumed.strength_prior, "--strength-prior")
+            if quantiles.tabulate(chosen["strength"], "--strength-prior").min() < 0:
+                raise InputError("--strength-prior allows negative strengths; use gamma, lognormal, loguniform or a range from 0.")
+        component = {name: chosen.pop(name) for name in ("x", "y", "strength")}
+        count = next(prior for prior in (assumed.sources, assumed.count_prior, DEFAULT_COUNT_PRIOR) if prior is not None)
+        is_open = assumed.max_sources is None and priors.is_unbounded(count)
+        return Model(
+            likelihood.log_likelihood,
+            component=component,
+            count=count,
+            max_count=(6 if len(self.survey) <= 4096 else 16) if is_open else assumed.max_sources,
+            # A source has three parameters, so readings can hold at most a third as many sources.
+            widen_to=min(len(self.survey) // 3, 48) if is_open else None,
+            shared=chosen,
+            data=self.readings,
+            residuals=likelihood.residuals,
+            amount="strength",
+            suggest=suggest_sources,
+            log_likelihood_offset=likelihood.offset(self.readings),
+            work=len(self.readings.x) * (2 if assumed.likelihood == "robust" else 1),
+        )
+
+
+def pose(survey: Survey, measured_background: Survey | None, assumed: Assumptions) -> Problem:
+    """Pool the readings, and fill in every prior that the user left open."""
+    if assumed.height is not None:
+        if survey.z is not None:
+            raise InputError(f"{survey.name} has its own heights; leave out --height, or ignore them with --column z=.")
+        survey = replace(survey, z=np.array(assumed.height))
+    survey = survey.pooled()
+    background = known_background(survey, measured_background, assumed.background_rate)
+    if assumed.region is None:
+        x, y = ranges.default_region(survey)
+    else:
+        x, y = Range(assumed.region[0], assumed.region[1], False), Range(assumed.region[2], assumed.region[3], False)
+    spans, defaults = {"x": x, "y": y}, ["x", "y"] if assumed.region is None else []
+    size, reach = max(x.high - x.low, y.high - y.low), ranges.typical_reach(survey, x, y)
+    origin = float(x.low + x.high) / 2, float(y.low + y.high) / 2
+    readings = _readings(survey, background, assumed, origin, size)
+
+    if assumed.strength_prior is None:
+        rate = np.full(len(survey), ranges.quiet_rate(survey)) if background is None else background.rate
+        spans["strength"] = ranges.default_strengths(survey, rate, readings.response[: len(survey)], reach, size)
+        defaults.append("strength")
+    if background is None:
+        spans["background_rate"] = ranges.default_background(survey)
+        defaults.append("background_rate")
+    if assumed.likelihood == "robust":
+        if background is not None:
+            spans["background_scale"] = Range(0.7, 1 / 0.7)
+            defaults.append("background_scale")
+        spans |= {"signal_error": Range(0.01, 0.5), "background_error": Range(0.003, 0.3)}
+        # The height that the file does not state: all of it, or the little by which sources are off the ground.
+        unstated = reach if survey.z is None else max(float(np.median(survey.z)), reach) / 4
+        spans["height"] = Range(unstated / 100, unstated)
+        if readings.log_relative_background is not None:
+            spans["efficiency_link"] = Range(-0.1, 1.5, False)
+    return Problem(survey, assumed, readings, origin, spans, tuple(defaults), () if background is None else background.notes)
+
+
+def padded_size(rows: int) -> int:
+    """Surveys of similar size share one compiled program."""
+    grain = max(2 ** ((rows - 1).bit_length() - 3), 32)
+    return -(-rows // grain) * grain
+
+
+def _readings(survey: Survey, known: Background | None, assumed: Assumptions, origin: tuple[float, float], size: float) -> Readings:
+    ones = np.ones(len(survey))
+    background = known or Background(ones, 0 * ones, 0 * ones)
+    # A detector that sees little background is probably insensitive; how far that holds is inferred.
+    is_linked = background.by_detector and survey.efficiency is None and assumed.likelihood == "robust"
+    is_linked = is_linked and background.rate.min() > 0 and np.ptp(background.rate) > 0
+    columns = {
+        "x": survey.x - origin[0],
+        "y": survey.y - origin[1],
+        # The floor keeps a source on top of a detector finite, and is near float32's own resolution.
+        "height_squared": (0 * ones if survey.z is None else survey.z**2) + (1e-6 * size) ** 2,
+        "counts": survey.counts,
+        "exposure": survey.exposure,
+        "response": (ones if survey.efficiency is None else survey.efficiency) * (assumed.calibration or 1),
+        "background": background.rate,
+        "background_doubt": background.doubt,
+        "response_doubt": background.unmeasured * is_linked,
+    }
+    if is_linked:
+        columns["log_relative_background"] = np.log(background.rate / np.median(background.rate))
+    rows = np.arange(padded_size(len(survey)))
+    return Readings(
+        **{name: values.take(rows, mode="clip") for name, values in columns.items()},
+        weight=1.0 * (rows < len(survey)),
+        attenuation=assumed.attenuation or None,
+        dead_time=assumed.dead_time or None,
+        position_variance=assumed.position_error**2 if assumed.position_error else None,
+    )
+
+
+def suggest_sources(rng: np.random.Generator, size: int, residuals: np.ndarray, readings: Readings) -> dict[str, np.ndarray]:
+    """Sources near readings that count more than the fit explains, about strong enough to explain them."""
+    excess = np.nan_to_num(residuals[: len(readings.x)].astype(float)).clip(0, 1e6)
+    # Half the guesses follow the excess closely; the rest keep an eye on milder ones.
+    appeal = sum(weights / weights.sum() for weights in (excess**2 + 1e-9 * readings.weight, excess**8 + 1e-9 * readings.weight))
+    near = rng.choice(len(excess), size, p=appeal / 2)
+    extent = max(np.ptp(readings.x), np.ptp(readings.y), 1e-3)
+    gap = extent / np.sqrt(readings.weight.sum())
+    distance, angle = gap * np.exp(rng.uniform(-3, 1, size)), rng.uniform(0, 2 * np.pi, size)
+    counts = readings.counts[near] + 1
+    least = np.minimum(np.sqrt(counts) * np.maximum(excess[near], 0.5), counts)
+    added = least * (counts / least) ** rng.random(size)
+    return {
+        "x": readings.x[near] + distance * np.cos(angle),
+        "y": readings.y[near] + distance * np.sin(angle),
+        "strength": added / (readings.exposure * readings.response)[near] * (distance**2 + readings.height_squared[near]),
+    }

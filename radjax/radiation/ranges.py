@@ -1,0 +1,96 @@
+"""Default ranges of the priors, taken from the survey's own scale, and widened when the posterior presses on them."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from radjax.errors import InputError
+from radjax.radiation.survey import Survey
+from radjax.results.result import Result
+
+MARGIN = 0.2  # Of the survey's longer side, added all round it.
+EDGE = 0.05  # The part of a range, at each end, in which draws count as pressing.
+
+
+class Range(NamedTuple):
+    """A uniform prior, on the value or on its logarithm."""
+
+    low: float
+    high: float
+    is_log: bool = True
+
+    def __str__(self) -> str:
+        return f"{'loguniform' if self.is_log else 'uniform'}({float(self.low)!r}, {float(self.high)!r})"
+
+    def share(self, values: np.ndarray) -> np.ndarray:
+        """How far along the range the values lie, from 0 to 1."""
+        if self.is_log:
+            return np.log(values / self.low) / np.log(self.high / self.low)
+        return (values - self.low) / (self.high - self.low)
+
+    def widened(self, down: bool, up: bool) -> "Range":
+        if self.is_log:
+            factor = min(self.high / self.low, 30)
+            return Range(self.low / factor**down, self.high * factor**up)
+        step = (self.high - self.low) / 2
+        return Range(self.low - step * down, self.high + step * up, False)
+
+
+def default_region(survey: Survey) -> tuple[Range, Range]:
+    """The readings' bounding box, with a margin."""
+    height = 0 if survey.z is None else float(np.median(survey.z))
+    margin = MARGIN * max(np.ptp(survey.x), np.ptp(survey.y))
+    if margin == 0:
+        raise InputError(f"{survey.name}: every reading is at one place, which locates nothing; add readings elsewhere, or give --region.")
+    margin = max(margin, height)
+    x, y = (Range(axis.min() - margin, axis.max() + margin, False) for axis in (survey.x, survey.y))
+    return x, y
+
+
+def typical_reach(survey: Survey, x: Range, y: Range) -> float:
+    """How far, in metres, a source among the readings typically is from the nearest of them."""
+    # Points between the readings and their like are spread as the survey is, however it is turned or placed.
+    step = np.random.default_rng(0).permutation(len(survey))[:2048]
+    some = np.stack([survey.x, survey.y])[:, step]
+    size = max(np.ptp(survey.x), np.ptp(survey.y)) or max(x.high - x.low, y.high - y.low)
+    rng = np.random.default_rng(1)
+    probes = some[:, rng.integers(len(step), size=256)] + rng.normal(size=(2, 256)) * size / 8
+    nearest = ((probes[0, :, None] - some[0]) ** 2 + (probes[1, :, None] - some[1]) ** 2).min(axis=1)
+    # Thinning a large survey stretched its gaps.
+    return float(np.sqrt(np.median(nearest) * len(step) / len(survey)))
+
+
+def default_strengths(survey: Survey, background: np.ndarray, response: np.ndarray, reach: float, size: float) -> Range:
+    """From a source that adds one standard deviation to its nearest reading, to one that gives the highest reading from afar."""
+    squared = reach**2 + (0 if survey.z is None else np.median(survey.z) ** 2)
+    noise = np.sqrt(background * survey.exposure + 1 + (0.02 * background * survey.exposure) ** 2) / survey.exposure
+    low = float(np.median(noise / response) * squared)
+    high = float(np.max(survey.counts / survey.exposure / response) * (squared + size**2))
+    return Range(low, max(high, 1e4 * low))
+
+
+def quiet_rate(survey: Survey) -> float:
+    """The count rate of the quietest quarter of the readings: about the background, or above it."""
+    return float(np.quantile((survey.counts + 0.5) / survey.exposure, 0.25))
+
+
+def default_background(survey: Survey) -> Range:
+    """Up to twice the mean rate, and far enough down for sources to dominate every reading."""
+    high = 2 * (survey.counts.sum() + 3) / survey.exposure.sum()
+    return Range(min(quiet_rate(survey), high) / 100, float(high))
+
+
+def pressed(ranges: dict[str, Range], names: Collection[str], result: Result) -> dict[str, Range]:
+    """Wider versions of those of the named ranges on which the posterior presses."""
+    wider = {}
+    firm = [slot for slot, source in enumerate(result.components) if source["probability"] > 0.9]
+    for name in names:
+        draws = result.draws[name].reshape(-1, result.draws[name][0, 0].size)
+        share = ranges[name].share(draws[:: max(len(draws) // 2048, 1), firm if name in result.parameters else [0]])
+        # The data bound a strength or a rate from above only, so it may well lean on its lower end.
+        leaning = 0.5 if name in ("strength", "background_rate") else 3 * EDGE
+        down, up = np.any(np.mean(share < EDGE, axis=0) > leaning), np.any(np.mean(share > 1 - EDGE, axis=0) > 3 * EDGE)
+        if down or up:
+            wider[name] = ranges[name].widened(bool(down), bool(up))
+    return wider

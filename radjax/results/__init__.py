@@ -1,0 +1,1 @@
+"""From a sampler's draws to an answer: relabelling, summaries, diagnostics and files."""

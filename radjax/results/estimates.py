@@ -1,0 +1,30 @@
+"""Means, standard deviations and highest-density intervals, and how to print them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+CREDIBILITY = 0.95
+
+
+def estimate(draws: np.ndarray) -> dict[str, float]:
+    """The mean, the sd, and the shortest interval that holds 95% of the draws that are not NaN."""
+    values = np.sort(draws[~np.isnan(draws)])
+    inside = math.ceil(CREDIBILITY * len(values))
+    first = np.argmin(values[inside - 1 :] - values[: len(values) - inside + 1])
+    low, high = values[first], values[first + inside - 1]
+    return {"mean": float(values.mean(dtype=float)), "sd": float(values.std(dtype=float)), "low": float(low), "high": float(high)}
+
+
+def describe(value: dict[str, float]) -> tuple[str, str]:
+    """`mean ± sd` and `low to high`, to the digits that the sd supports."""
+    decimals = min(max(1 - math.floor(math.log10(value["sd"] or 1)), 0), 10)
+    mean, sd, low, high = (f"{value[key]:z.{decimals}f}" for key in ("mean", "sd", "low", "high"))
+    return f"{mean} ± {sd}", f"{low} to {high}"
+
+
+def align(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Rows of cells as lines with aligned columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]

@@ -1,0 +1,81 @@
+"""Plots that suit any model, and the parts that the problems' own plots share."""
+
+from os import PathLike
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from radjax.files import replacing
+from radjax.results.estimates import CREDIBILITY
+from radjax.results.result import Result
+
+# Okabe and Ito's colours, which stay distinct under every common colour blindness.
+COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (7, 5.5)) -> Axes:
+    """`ax`, or the axes of a new figure."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def save_plot(result: Result, path: str | PathLike) -> None:
+    """Draw a result into a file, with no window."""
+    figure = Figure(figsize=(7.5, 6), layout="constrained")
+    result.plot(figure.add_subplot())
+    with replacing(path) as temporary:
+        figure.savefig(temporary, dpi=130)
+
+
+def thinned(draws: np.ndarray, most: int) -> np.ndarray:
+    """At most about `most` draws, evenly spread, with the chains on one axis."""
+    flat = draws.reshape(-1, *draws.shape[2:])
+    return flat[:: max(len(flat) // most, 1)]
+
+
+def credible_region(x: np.ndarray, y: np.ndarray) -> list[list[np.ndarray]]:
+    """The densest region with 95% of the draws, as polygons: each an outer ring and its holes."""
+    from contourpy import contour_generator
+    from scipy.ndimage import gaussian_filter, map_coordinates
+
+    points = np.stack([x, y], axis=1)[~np.isnan(x)]
+    # Binning along the cloud's own axes resolves a thin ridge as well as a round blob.
+    centre, (_, rotation) = points.mean(axis=0), np.linalg.eigh(np.cov(points.T))
+    turned = (points - centre) @ rotation
+    low, high = np.quantile(turned, [0.004, 0.996], axis=0)
+    cell = np.maximum(high - low, 1e-9) / 64
+    cells = (turned - low) / cell + 16
+    density = gaussian_filter(np.histogram2d(*cells.T, bins=96, range=[[0, 96]] * 2)[0], 2, mode="constant")
+    density[[0, -1]] = density[:, [0, -1]] = 0
+    level = max(np.quantile(map_coordinates(density, cells.T - 0.5, order=1), 1 - CREDIBILITY), 1e-9)
+    polygons, offsets = contour_generator(z=density.T, fill_type="OuterOffset").filled(level, np.inf)
+    return [
+        np.split(((polygon - 15.5) * cell + low) @ rotation.T + centre, starts[1:-1])
+        for polygon, starts in zip(polygons, offsets, strict=True)
+    ]
+
+
+def plot_components(result: Result, ax: Axes | None = None) -> Axes:
+    """The draws of a component's first two parameters, or a histogram if it has only one."""
+    ax = axes(ax)
+    names = result.parameters[:2]
+    draws = [thinned(result.draws[name], 2000) for name in names]
+    groups = [(slice(slot, slot + 1), colour(slot), f"{result.noun} {slot + 1}") for slot in range(result.count)]
+    for slots, shade, label in [*groups, (slice(result.count, None), "0.6", "others")]:
+        values = [draw[:, slots][~np.isnan(draw[:, slots])] for draw in draws]
+        if len(values[0]) and len(names) == 2:
+            ax.scatter(*values, s=4, alpha=0.4, linewidths=0, color=shade, label=label)
+        elif len(values[0]):
+            ax.hist(values[0], bins=40, alpha=0.7, color=shade, label=label)
+    ax.set(title=result.headline(), xlabel=result.label(names[0]), ylabel=result.label(names[1]) if names[1:] else "draws")
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(markerscale=3)
+    return ax

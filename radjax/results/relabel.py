@@ -1,0 +1,59 @@
+"""Undo label switching, so that "the first component" means one thing in every draw.
+
+Each reported component has a centre and a spread. Every draw's components are assigned to those
+at the least total cost, and the centres are refitted (after Stephens, 2000).
+"""
+
+import numpy as np
+
+FITTING_DRAWS, ROUNDS, CHUNK = 512, 3, 2**14
+
+
+def relabel(latent: np.ndarray, counts: np.ndarray, reported: int, reference: int) -> np.ndarray:
+    """For each draw, the slots to put in the places 0, 1, 2, ...; -1 where there is none.
+
+    `latent` is slot × parameter × draw, and draw `reference` has `reported` components. The
+    first `reported` places are the reported components, and any others follow.
+    """
+    slots = np.arange(len(latent))[:, None]
+    if reported == 0:
+        return np.where(slots < counts, slots, -1)
+    typical = np.flatnonzero(counts == reported)
+    some = latent[:reported, :, typical[:: max(len(typical) // FITTING_DRAWS, 1)]]
+    centre = latent[:reported, :, reference]
+    spread = np.ones_like(centre)
+    for _ in range(ROUNDS):
+        chosen = _assign(some, np.full(some.shape[-1], reported), centre, spread)
+        ordered = np.sort(np.take_along_axis(some, chosen[:, None], axis=0), axis=-1)
+        low, centre, high = (ordered[..., int(share * ordered.shape[-1])] for share in (0.16, 0.5, 0.84))
+        spread = np.maximum((high - low) / 2, 1e-6)
+
+    chunks = [slice(start, start + CHUNK) for start in range(0, len(counts), CHUNK)]
+    most = counts.max()
+    places = np.full((len(latent), len(counts)), -1, np.int8)
+    places[:reported] = np.hstack([_assign(latent[:most, :, c], counts[c], centre, spread) for c in chunks])
+    crowded = np.flatnonzero(counts > reported)
+    is_spare = (slots < counts[crowded]) & (places[:reported, None, crowded] != slots).all(axis=0)
+    spare = np.argsort(~is_spare, axis=0, kind="stable")[: len(latent) - reported]
+    places[reported:, crowded] = np.where(slots[reported:] < counts[crowded], spare, -1)
+    return places
+
+
+def _assign(latent: np.ndarray, counts: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """The slot that each centre gets in each draw, or -1."""
+    offsets = (latent - centre[:, None, :, None]) / spread[:, None, :, None]
+    # A Student-t's cost: one far-off component must not push the others out of their places.
+    cost = (latent.shape[1] + 4) / 2 * np.log1p(np.einsum("cspd,cspd->csd", offsets, offsets) / 4)
+    cost += np.log(spread).sum(axis=1)[:, None, None]
+    cost = np.where(np.arange(len(latent))[:, None] < counts, cost, np.inf)
+    chosen = np.where(counts > 0, cost.argmin(axis=1), -1)
+    # Where every centre has a favourite of its own, that is already the best assignment.
+    clashes = np.flatnonzero(((chosen[:, None] == chosen).sum(axis=(0, 1)) > len(centre)) & (counts > 0))
+    if len(clashes):
+        from scipy.optimize import linear_sum_assignment
+
+        chosen[:, clashes] = -1
+        for draw, count in zip(clashes.tolist(), counts[clashes].tolist(), strict=True):
+            centres, slots = linear_sum_assignment(cost[:, :count, draw])
+            chosen[centres, draw] = slots
+    return chosen

@@ -1,0 +1,147 @@
+"""The one result type, which every method and every problem returns."""
+
+import html
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from radjax.results.estimates import align, describe, estimate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from xarray import DataTree
+
+
+class Text(str):
+    """A string that shows as it prints, also as the last value of a notebook cell."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """How many components there are, where, and how surely.
+
+    Attributes:
+        count: The reported number of components: the most probable one.
+        count_probabilities: Of 0, 1, 2, ... components.
+        log_evidence: The log probability of the data under the whole model, in nats.
+        log_evidence_error: Its Monte Carlo standard error.
+        information_gain: How far the data moved us from the prior, in nats.
+        draws: Arrays of chain × draw, by name: `count`, `log_likelihood` and the shared
+            parameters. A component's parameters have a last axis of slots. The first `count`
+            slots are the reported components, in the same order in every draw; NaN means absent.
+        parameters: The names in `draws` that belong to a component.
+        diagnostics: How the sampler fared.
+        fit: How well the answer explains the data.
+        settings: What was assumed.
+        observed: The data, and what was fitted to them.
+        traces: What the sampler recorded along the way.
+        units: By parameter.
+        warnings: What to know before acting on the answer.
+    """
+
+    noun: ClassVar[str] = "component"
+
+    count: int
+    count_probabilities: np.ndarray
+    log_evidence: float
+    log_evidence_error: float
+    information_gain: float
+    draws: dict[str, np.ndarray]
+    parameters: list[str]
+    diagnostics: dict[str, Any]
+    fit: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    observed: dict[str, np.ndarray] = field(default_factory=dict)
+    traces: dict[str, np.ndarray] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def components(self) -> list[dict[str, Any]]:
+        """Each reported component's probability, and the mean, sd and 95% interval of each parameter."""
+        present = ~np.isnan(self.draws[self.parameters[0]])
+        return [
+            {"probability": float(present[..., slot].mean())}
+            | {name: estimate(self.draws[name][..., slot]) for name in self.parameters}
+            for slot in range(self.count)
+        ]
+
+    @cached_property
+    def shared(self) -> dict[str, dict[str, float]]:
+        """The same for each shared parameter that is one number."""
+        others = {"count", "log_likelihood", *self.parameters}
+        return {name: estimate(draws) for name, draws in self.draws.items() if name not in others and draws.ndim == 2}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The answer in plain Python types, as `--json` prints it."""
+        return {
+            "count": self.count,
+            "count_probabilities": self.count_probabilities.tolist(),
+            f"{self.noun}s": self.components,
+            "shared": self.shared,
+            "log_evidence": self.log_evidence,
+            "log_evidence_error": self.log_evidence_error,
+            "information_gain": self.information_gain,
+            "units": self.units,
+            "fit": self.fit,
+            "diagnostics": self.diagnostics,
+            "settings": self.settings,
+            "warnings": self.warnings,
+        }
+
+    def headline(self) -> str:
+        number = f"{self.count or 'No'} {self.noun}{'s' * (self.count > 1)}"
+        return f"{number}, with probability {self.count_probabilities[self.count]:.3f}"
+
+    def table(self) -> list[list[str]]:
+        """A header, then two rows a component: mean ± sd, and the 95% interval."""
+        rows = [[self.noun, "probability", *map(self.label, self.parameters)]]
+        for number, component in enumerate(self.components, 1):
+            means, intervals = zip(*(describe(component[name]) for name in self.parameters), strict=True)
+            rows += [[str(number), f"{component['probability']:.3f}", *means], ["", "95% interval", *intervals]]
+        return rows
+
+    def label(self, name: str) -> str:
+        return f"{name} ({self.units[name]})" if name in self.units else name
+
+    def summary(self) -> Text:
+        """The answer as a short table."""
+        counts = "  ".join(f"{k}: {p:.3f}" for k, p in enumerate(self.count_probabilities) if p >= 0.0005)
+        facts = [
+            ["Count", counts],
+            ["Evidence", f"log {self.log_evidence:.2f} ± {self.log_evidence_error:.2f}, information gain {self.information_gain:z.1f} nats"],
+            *([["Fit", self.fit["verdict"]]] if self.fit else []),
+            ["Run", "{method}, {particles} particles, R-hat {r_hat:.3f}, on {device}".format(**self.diagnostics)],
+        ]
+        table = [*align(self.table()), ""] if self.count else []
+        return Text("\n".join([self.headline(), "", *table, *align(facts), *(f"Warning: {text}" for text in self.warnings)]))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The draws of the first two parameters, with the reported components marked."""
+        from radjax.results.plots import plot_components
+
+        return plot_components(self, ax)
+
+    def to_arviz(self) -> "DataTree":
+        """The draws as ArviZ takes them. Absent components are NaN, so pass `skipna=True` where it asks."""
+        from radjax.results.storage import to_tree
+
+        return to_tree(self, slots=self.count)
+
+    def save(self, path: str | PathLike) -> None:
+        """Write a netCDF file that `radjax.load` opens. An existing file is replaced only once the new one is whole."""
+        from radjax.results.storage import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self.summary())}</pre>"
