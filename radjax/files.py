@@ -24,4 +24,6 @@ def replacing(path: str | os.PathLike) -> Iterator[Path]:
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror or error}); choose another place.") from error
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror or error}); choose another place."
+        ) from error

@@ -28,8 +28,9 @@ def prepare(model: Model) -> TracedModel:
         raise
     except (TypeError, ValueError, KeyError, IndexError) as error:
         raise InputError(
-            f"log_likelihood fails with {type(error).__name__}: {str(error).splitlines()[0]} It gets a Scene of JAX arrays "
-            f"with {traced.form.slots} slots; use jax.numpy, and jnp.where(scene.live, ...) in place of `if` or indexing by a mask."
+            f"log_likelihood fails with {type(error).__name__}: {str(error).splitlines()[0]} "
+            f"It gets a Scene of JAX arrays with {traced.form.slots} slots; use jax.numpy, "
+            "and jnp.where(scene.live, ...) in place of `if` or indexing by a mask."
         ) from error
     try:
         slopes = np.asarray(_slopes(traced))
@@ -59,7 +60,9 @@ def log_allowed_share(model: TracedModel) -> float:
         return 0.0
     share = float(np.exp(np.asarray(model.log_counts, float)) @ np.asarray(allowed_shares(model)))
     if share == 0:
-        raise InputError("the constraint allows next to none of the prior; narrow the priors to what it allows.")
+        raise InputError(
+            "the constraint allows next to none of the prior; narrow the priors to what it allows."
+        )
     return math.log(share)
 
 
@@ -71,7 +74,13 @@ def allowed_shares(model: TracedModel) -> Array:
 
     def share(index: Array) -> Array:
         count = jnp.full(CONSTRAINT_BLOCK, index // CONSTRAINT_BLOCKS, jnp.int32)
-        position = form.position(draw_noise(jax.random.fold_in(make_key(0), index), len(form.rows), count.shape).normal, count)
+        position = form.position(
+            draw_noise(jax.random.fold_in(make_key(0), index), len(form.rows), count.shape).normal, count
+        )
         return over_batch(lambda scene: allowed(scene, model.data), position)(model.scene(position)).mean()
 
-    return jax.lax.map(share, jnp.arange((form.slots + 1) * CONSTRAINT_BLOCKS)).reshape(-1, CONSTRAINT_BLOCKS).mean(axis=1)
+    return (
+        jax.lax.map(share, jnp.arange((form.slots + 1) * CONSTRAINT_BLOCKS))
+        .reshape(-1, CONSTRAINT_BLOCKS)
+        .mean(axis=1)
+    )

@@ -10,6 +10,7 @@ away. Then one term is the exact density of what remains, at a cost of K² rathe
 import math
 from collections.abc import Sequence
 from functools import reduce
+from itertools import cycle
 from typing import NamedTuple
 
 import jax
@@ -45,7 +46,7 @@ class Guide(NamedTuple):
     fits: Fits
     shares: Float[Array, "term count"]
     prior_log_factor: Float[Array, " count"]
-    lead_centre: Float[Array, "mode parameter"]  # Each mode's least certain anchor: a likely birth.
+    lead_centre: Float[Array, "mode parameter"]  # Where a birth is likely.
     lead_scale: Float[Array, "mode parameter"]
 
 
@@ -58,15 +59,25 @@ class Match(NamedTuple):
     white: Float[Array, "coordinate *batch"]  # Its offset from that mode, whitened.
 
 
-def build_guide(model: TracedModel, modes: Sequence[Mode] = (), shares: np.ndarray | None = None) -> Guide:
-    """The guide with `shares[term, count]` for these modes and the prior. Without modes, the prior."""
+def build_guide(
+    model: TracedModel,
+    modes: Sequence[Mode] = (),
+    shares: np.ndarray | None = None,
+    leads: Sequence[Mode] = (),
+) -> Guide:
+    """The guide with `shares[term, count]` for these modes and the prior. Without modes, the prior.
+
+    Births are proposed at the least certain component of each of `leads`.
+    """
     form, log_counts = model.form, np.asarray(model.log_counts, float)
     parameters, size, counts = len(form.names), len(form.rows), np.arange(form.slots + 1)
     shares = np.exp(log_counts)[None] if shares is None else shares / shares.sum()
     with np.errstate(divide="ignore", invalid="ignore"):
         log_factors = np.where(shares > 0, np.log(shares) - log_counts, -np.inf)
     shapes = [(), (size,), (size, size), (size, size), (form.slots, parameters), (form.slots + 1,)]
-    anchors, centre, colour, whiten, sharpness, log_factor = (np.zeros((MAX_MODES, *shape)) for shape in shapes)
+    anchors, centre, colour, whiten, sharpness, log_factor = (
+        np.zeros((MAX_MODES, *shape)) for shape in shapes
+    )
     lead_centre, lead_scale = np.zeros((MAX_MODES, parameters)), np.ones((MAX_MODES, parameters))
     for i, mode in enumerate(modes):
         used, k = mode.coordinates(form), mode.count
@@ -76,8 +87,8 @@ def build_guide(model: TracedModel, modes: Sequence[Mode] = (), shares: np.ndarr
         sharpness[i, :k] = 1 / mode.spreads
         orderings = gammaln(counts + 1) - gammaln(np.maximum(counts - k, 0) + 1)
         log_factor[i] = log_factors[i] - orderings - np.log(np.diag(factor)).sum()
-        if k:
-            lead_centre[i :: len(modes)], lead_scale[i :: len(modes)] = mode.components[-1], 1.2 * mode.spreads[-1]
+    for i, mode in zip(range(MAX_MODES), cycle(mode for mode in leads if mode.count), strict=False):
+        lead_centre[i], lead_scale[i] = mode.components[-1], 1.2 * mode.spreads[-1]
     padded = np.concatenate([shares[:-1], np.zeros((MAX_MODES - len(modes), len(counts))), shares[-1:]])
     fits = Fits(anchors.astype(np.int32), centre, colour, whiten, sharpness, log_factor)  # type: ignore[arg-type]
     guide = Guide(np.int32(len(modes)), fits, padded, log_factors[-1], lead_centre, lead_scale)  # type: ignore[arg-type]
@@ -92,7 +103,9 @@ def match(guide: Guide, form: Form, position: Position) -> Match:
         best, best_term = carry
         fit = jax.tree.map(lambda rows: rows[index], guide.fits)
         centre = spread(fit.centre, count)
-        anchor, aligned = _align(position, form.position(centre, count), spread(fit.sharpness, count), fit.anchors)
+        anchor, aligned = _align(
+            position, form.position(centre, count), spread(fit.sharpness, count), fit.anchors
+        )
         flat = position._replace(components=aligned).flatten()
         white = apply(fit.whiten, flat - centre)
         distance, dimension = total(white**2), fit.anchors * len(form.names) + form.shared_size
@@ -107,15 +120,19 @@ def match(guide: Guide, form: Form, position: Position) -> Match:
     log_ratio = guide.prior_log_factor.take(count, mode="clip")
     nowhere = jnp.full(position.live.shape, -1, jnp.int32)
     start = Match(log_ratio, nowhere[0], nowhere, jnp.zeros_like(position.flatten()))
-    return jax.lax.fori_loop(jnp.int32(0), guide.size, add_mode, (start, jnp.full_like(log_ratio, -jnp.inf)))[0]
+    return jax.lax.fori_loop(jnp.int32(0), guide.size, add_mode, (start, jnp.full_like(log_ratio, -jnp.inf)))[
+        0
+    ]
 
 
-def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, "*batch"], Int[Array, "*batch"]]:
-    """Positions from the guide, whether each is kept, and the term of the mixture that it came from."""
+def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, "*batch"]]:
+    """Positions from the guide, and whether each is kept."""
     edges = jnp.cumsum(guide.shares.ravel())
     cell = jnp.searchsorted(edges, noise.uniform[0] * edges[-1], method="compare_all").astype(jnp.int32)
     term, count = jnp.divmod(cell, form.slots + 1)
-    scale = jnp.asarray(TAIL_SCALES)[sum(noise.uniform[1] > edge for edge in np.cumsum(TAIL_SHARES)[:-1].tolist())]
+    scale = jnp.asarray(TAIL_SCALES)[
+        sum(noise.uniform[1] > edge for edge in np.cumsum(TAIL_SHARES)[:-1].tolist())
+    ]
 
     def add_mode(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         fit = jax.tree.map(lambda rows: rows[index], guide.fits)
@@ -126,8 +143,10 @@ def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, 
         canonical = jnp.all((anchor == position.slots) | (position.slots >= fit.anchors), axis=0)
         return select(term == index, (flat, canonical), carry)
 
-    flat, kept = jax.lax.fori_loop(jnp.int32(0), guide.size, add_mode, (noise.normal, jnp.ones(count.shape, bool)))
-    return form.position(flat, count), kept, term
+    flat, kept = jax.lax.fori_loop(
+        jnp.int32(0), guide.size, add_mode, (noise.normal, jnp.ones(count.shape, bool))
+    )
+    return form.position(flat, count), kept
 
 
 def _align(position: Position, centre: Position, sharpness: Array, anchors: Array) -> tuple[Array, Array]:
@@ -136,9 +155,13 @@ def _align(position: Position, centre: Position, sharpness: Array, anchors: Arra
     def claim(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         anchor, aligned = carry
         offsets = (position.components - centre.components[index]) * sharpness[index]
-        distance = jnp.where(position.live & (anchor < 0), reduce(jnp.add, jnp.unstack(offsets**2, axis=1)), jnp.inf)
+        distance = jnp.where(
+            position.live & (anchor < 0), reduce(jnp.add, jnp.unstack(offsets**2, axis=1)), jnp.inf
+        )
         nearest = jax.lax.argmin(distance, 0, jnp.int32)
-        return jnp.where(position.slots == nearest, index, anchor), aligned.at[index].set(position.take(nearest))
+        return jnp.where(position.slots == nearest, index, anchor), aligned.at[index].set(
+            position.take(nearest)
+        )
 
     start = jnp.full(position.live.shape, -1, jnp.int32), jnp.zeros_like(position.components)
     return jax.lax.fori_loop(jnp.int32(0), anchors, claim, start)

@@ -17,7 +17,9 @@ class Quadratic(NamedTuple):
     residuals: Float[Array, " residual"]
 
 
-def local_quadratic(model: TracedModel, place: Callable[[Array], Position], at: Float[Array, " n"]) -> Quadratic:
+def local_quadratic(
+    model: TracedModel, place: Callable[[Array], Position], at: Float[Array, " n"]
+) -> Quadratic:
     """The log-likelihood's gradient and Fisher information by the coordinates that `place` takes."""
     residuals = model.form.residuals
     if residuals is None:

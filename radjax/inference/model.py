@@ -1,4 +1,4 @@
-"""What a problem supplies: priors on the count, on one component and on shared parameters, and a likelihood."""
+"""What a problem supplies: a likelihood, and priors on the count, one component and shared parameters."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -53,7 +53,7 @@ class Model:
             of the largest array in `data`. It sets block sizes and the default effort.
     """
 
-    log_likelihood: Callable[[Scene, Any], Array]
+    log_likelihood: Callable[[Scene, Any], Array | float]
     _: KW_ONLY
     component: Mapping[str, priors.Prior]
     count: priors.CountPrior
@@ -74,7 +74,9 @@ class Model:
         if not self.component:
             raise InputError("the model's component has no parameter; give a prior for at least one.")
         if self.amount is not None and self.amount not in self.component:
-            raise InputError(f"amount={self.amount!r} is no parameter; use one of {', '.join(self.component)}.")
+            raise InputError(
+                f"amount={self.amount!r} is no parameter; use one of {', '.join(self.component)}."
+            )
         tables, shapes = [], []
         for name, prior in [*self.component.items(), *self.shared.items()]:
             distribution = priors.as_distribution(prior, f"the prior of {name}")
@@ -124,10 +126,12 @@ class Form(NamedTuple):
     def rows(self) -> np.ndarray:
         """The row of the quantile tables that serves each coordinate of a flat position."""
         parameters = len(self.names)
-        return np.concatenate([np.tile(np.arange(parameters), self.slots), parameters + np.arange(self.shared_size)])
+        return np.concatenate(
+            [np.tile(np.arange(parameters), self.slots), parameters + np.arange(self.shared_size)]
+        )
 
-    def position(self, flat: Any, count: Any) -> Position:
-        """A position from its flat coordinates, in NumPy or JAX."""
+    def position(self, flat: Any, count: Any) -> Any:
+        """A `Position` from its flat coordinates, in NumPy or JAX."""
         cut = self.slots * len(self.names)
         return Position(flat[:cut].reshape(self.slots, len(self.names), *flat.shape[1:]), flat[cut:], count)
 
@@ -166,14 +170,20 @@ class TracedModel:
             value = jnp.asarray(self.form.log_likelihood(scene, self.data), self.tables.dtype)
             if value.shape:
                 raise InputError(f"log_likelihood returns shape {value.shape}; sum it to one number.")
-            return value if self.form.allowed is None else jnp.where(self.form.allowed(scene, self.data), value, -jnp.inf)
+            return (
+                value
+                if self.form.allowed is None
+                else jnp.where(self.form.allowed(scene, self.data), value, -jnp.inf)
+            )
 
         return over_batch(of_scene, position)(self.scene(position))
 
     def latent_on_host(self, components: Mapping[str, Any]) -> np.ndarray:
         """The latent numbers of components given by value, parameter last, kept off the prior's ends."""
         tables = np.asarray(self.tables)
-        latent = [np.interp(components[name], tables[i], quantiles.KNOTS) for i, name in enumerate(self.form.names)]
+        latent = [
+            np.interp(components[name], tables[i], quantiles.KNOTS) for i, name in enumerate(self.form.names)
+        ]
         return np.clip(np.stack(latent, axis=-1), -4.5, 4.5)
 
 

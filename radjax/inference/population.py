@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from radjax.inference import guide
 from radjax.inference.model import Form
@@ -28,35 +28,41 @@ def default_sweep(form: Form, guided: bool = True) -> tuple[Move, ...]:
     """The moves of one sweep, in order."""
     shared = [nudge_shared] * min(form.shared_size, 2)
     jumps = [birth_or_death, split_or_merge, birth_or_death] if form.count_is_free else []
-    local = [nudge_component, *([langevin] if form.differentiable else [nudge_component] * 3), nudge_component]
+    local = [
+        nudge_component,
+        *([langevin] if form.differentiable else [nudge_component] * 3),
+        nudge_component,
+    ]
     if not guided:
         return (*jumps, *local, *shared, *form.moves, *local, *shared)
     return (jump, orbit, *jumps, orbit, *local, *shared, *form.moves, orbit)
 
 
 def block_size(form: Form, particles: int) -> int:
-    """How many particles go through the likelihood at once: within a CPU's cache, or enough to fill a GPU."""
+    """How many particles are evaluated at once: within a CPU's cache, or enough to fill a GPU."""
     room = 2**18 if jax.default_backend() == "cpu" else 2**27
     most = max(room // form.work, 16)
     return next(size for size in range(min(most, particles), 0, -1) if particles % size == 0)
 
 
-def draw_population(key: PRNGKeyArray, target: Target, size: int) -> tuple[Particle, Int[Array, " particle"]]:
-    """Draws from the guide and the term of each. One that the guide throws away has no likelihood."""
+def draw_population(key: PRNGKeyArray, target: Target, size: int) -> Particle:
+    """Draws from the guide. One that the guide throws away has no likelihood."""
     form = target.model.form
     block = block_size(form, size)
 
-    def draw_block(index: Array) -> tuple[Particle, Array]:
+    def draw_block(index: Array) -> Particle:
         noise = draw_noise(jax.random.fold_in(key, index), len(form.rows), (block,))
-        position, kept, term = guide.draw(target.guide, form, noise)
+        position, kept = guide.draw(target.guide, form, noise)
         particle = target.evaluate(position)
-        return particle._replace(log_likelihood=jnp.where(kept, particle.log_likelihood, -jnp.inf)), term
+        return particle._replace(log_likelihood=jnp.where(kept, particle.log_likelihood, -jnp.inf))
 
     return jax.tree.map(_join_blocks, jax.lax.map(draw_block, jnp.arange(size // block)))
 
 
-def sweep(key: PRNGKeyArray, particles: Particle, target: Target, moves: Sequence[Move]) -> tuple[Particle, Tally]:
-    """Apply `moves` in turn to every particle, a block at a time. The tally has a row for each distinct move."""
+def sweep(
+    key: PRNGKeyArray, particles: Particle, target: Target, moves: Sequence[Move]
+) -> tuple[Particle, Tally]:
+    """Apply `moves` in turn to every particle, by blocks. The tally has a row for each distinct move."""
     distinct = list(dict.fromkeys(moves))
     order = jnp.asarray([distinct.index(move) for move in moves])
 
@@ -72,10 +78,12 @@ def sweep(key: PRNGKeyArray, particles: Particle, target: Target, moves: Sequenc
 
 
 def adapt_step(target: Target, tally: Tally, moves: Sequence[Move]) -> Target:
-    """Shrink the smallest step while fewer than a third of the random steps are accepted, and grow it otherwise."""
+    """Steer the smallest step so that a third of the random steps are accepted."""
     proposed, accepted, _ = tally[list(dict.fromkeys(moves)).index(nudge_component)]
     rate = (accepted + 1) / (proposed + 3)
-    return target._replace(smallest_step=jnp.clip(target.smallest_step * jnp.exp(4 * (rate - 1 / 3)), 1e-7, 0.2))
+    return target._replace(
+        smallest_step=jnp.clip(target.smallest_step * jnp.exp(4 * (rate - 1 / 3)), 1e-7, 0.2)
+    )
 
 
 def acceptance_rates(tally: np.ndarray, moves: Sequence[Move]) -> dict[str, float]:
@@ -94,8 +102,14 @@ def _each_block(function: Callable, particles: Particle, carry: Any, form: Form)
         return function(0, particles, carry)
 
     def visit(index: Array, state: tuple[Particle, Any]) -> tuple[Particle, Any]:
-        block = jax.tree.map(lambda all_: jax.lax.dynamic_slice_in_dim(all_, index * width, width, -1), state[0])
+        block = jax.tree.map(
+            lambda all_: jax.lax.dynamic_slice_in_dim(all_, index * width, width, -1), state[0]
+        )
         block, carry = function(index, block, state[1])
-        return jax.tree.map(lambda all_, new: jax.lax.dynamic_update_slice_in_dim(all_, new, index * width, -1), state[0], block), carry
+        return jax.tree.map(
+            lambda all_, new: jax.lax.dynamic_update_slice_in_dim(all_, new, index * width, -1),
+            state[0],
+            block,
+        ), carry
 
     return jax.lax.fori_loop(0, size // width, visit, (particles, carry))

@@ -43,8 +43,11 @@ CONTINUOUS = {
     "uniform": Family("uniform(low, high) with low < high", lambda a, b: a < b, uniform),
     "loguniform": Family("loguniform(low, high) with 0 < low < high", lambda a, b: 0 < a < b, log_uniform),
     "normal": Family("normal(mean, sd) with sd > 0", lambda _, sd: sd > 0, dist.Normal),
+    "laplace": Family("laplace(centre, scale) with scale > 0", lambda _, scale: scale > 0, dist.Laplace),
     "lognormal": Family("lognormal(mean, sd) of the log, with sd > 0", lambda _, sd: sd > 0, dist.LogNormal),
-    "exponential": Family("exponential(scale) with scale > 0", lambda s: s > 0, lambda s: dist.Exponential(1 / s)),
+    "exponential": Family(
+        "exponential(scale) with scale > 0", lambda s: s > 0, lambda s: dist.Exponential(1 / s)
+    ),
     "gamma": Family(
         "gamma(shape, scale), both above 0",
         lambda shape, scale: shape > 0 and scale > 0,
@@ -89,7 +92,9 @@ def parse(text: str, families: Mapping[str, Family], what: str) -> tuple[str, li
     found = re.fullmatch(r"\s*([a-z_ -]+)\((.*)\)\s*", text.lower())
     name = re.sub(r"[_ -]", "", found[1]) if found else ""
     if not found or name not in families:
-        raise InputError(f"{what} {text!r} is not known; write name(numbers) with one of {', '.join(families)}.")
+        raise InputError(
+            f"{what} {text!r} is not known; write name(numbers) with one of {', '.join(families)}."
+        )
     try:
         numbers = [float(number) for number in found[2].split(",")]
         valid = all(map(math.isfinite, numbers)) and families[name].valid(*numbers)
@@ -113,7 +118,9 @@ def as_distribution(prior: Prior, what: str) -> Distribution:
 def count_probabilities(prior: CountPrior, cap: int | None = None) -> np.ndarray:
     """The prior probabilities of 0, 1, 2, ... components, cut at `cap` and normalised."""
     if cap is not None and not _is_range(0, cap):
-        raise InputError(f"a largest count of {cap} is impossible; give a whole number from 0 to {MAX_COUNT}.")
+        raise InputError(
+            f"a largest count of {cap} is impossible; give a whole number from 0 to {MAX_COUNT}."
+        )
     weights = np.trim_zeros(_count_weights(prior), "b")
     if not np.all(np.isfinite(weights) & (weights >= 0)):
         raise InputError("the count prior is impossible; check its parameters.")

@@ -28,8 +28,12 @@ _PROBABILITIES = ndtr(KNOTS)
 def tabulate(prior: Distribution, what: str) -> np.ndarray:
     """The prior's quantiles at the knots, one row for each element of its batch shape."""
     leaves, structure = jax.tree.flatten(prior)
-    table = _tabulate(structure, tuple((np.shape(leaf), np.asarray(leaf, float).tobytes()) for leaf in leaves))
-    if not (np.all(np.abs(table) < 1e37) and np.all(np.diff(table[:, ::KNOTS_PER_UNIT]) >= 0) and np.ptp(table)):
+    table = _tabulate(
+        structure, tuple((np.shape(leaf), np.asarray(leaf, float).tobytes()) for leaf in leaves)
+    )
+    if not (
+        np.all(np.abs(table) < 1e37) and np.all(np.diff(table[:, ::KNOTS_PER_UNIT]) >= 0) and np.ptp(table)
+    ):
         raise InputError(f"{what} is impossible or too extreme for single precision; check its parameters.")
     return table
 
@@ -75,7 +79,9 @@ def _stretched_density(prior: Distribution, grid: Array) -> tuple[Array, Array]:
     """Values and log density on an axis that covers the whole support, however heavy the tails."""
     transform, free = biject_to(prior.support), jnp.sinh(grid)
     values = transform(free)
-    log_density = prior.log_prob(values) + transform.log_abs_det_jacobian(free, values) + jnp.log(jnp.cosh(grid))
+    log_density = (
+        prior.log_prob(values) + transform.log_abs_det_jacobian(free, values) + jnp.log(jnp.cosh(grid))
+    )
     return values, jnp.where(jnp.isfinite(log_density), log_density, -jnp.inf)
 
 
@@ -84,7 +90,9 @@ def _by_quadrature(prior: Distribution) -> np.ndarray:
     for _ in range(3):  # Zoom in on where the mass is.
         grid = np.linspace(low, high, points)
         values, log_density = map(np.asarray, _stretched_density(prior, grid))
-        low, high = grid[np.clip(np.flatnonzero(log_density >= log_density.max() - 45)[[0, -1]] + [-1, 1], 0, points - 1)]
+        low, high = grid[
+            np.clip(np.flatnonzero(log_density >= log_density.max() - 45)[[0, -1]] + [-1, 1], 0, points - 1)
+        ]
     density = np.exp(log_density)
     cells = (density[1:] + density[:-1]) / 2 * (grid[1] - grid[0])
     if not abs(cells.sum() - 1) < 1e-3:

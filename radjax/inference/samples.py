@@ -1,9 +1,13 @@
 """What every sampler returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+Progress = Callable[[float], object]
+"""Told now and then what share of a run is done."""
 
 
 @dataclass(frozen=True)
@@ -32,5 +36,5 @@ def potential_scale_reduction(values: np.ndarray) -> float:
 
 
 def nan_warning(count: float) -> list[str]:
-    text = f"The likelihood was NaN or infinite at {count:.0f} of the points tried, which were treated as impossible."
+    text = f"The likelihood was NaN or infinite at {count:.0f} points, which were treated as impossible."
     return [text] if count else []

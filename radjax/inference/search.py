@@ -61,7 +61,17 @@ class Search:
             if self.form.shared_size:
                 self.start_from([none])
             if not self.modes:  # Nothing to climb, or a model that cannot do without a component.
-                self.modes = [Mode(none, np.zeros(self.form.shared_size), none, np.eye(self.form.shared_size), -1e30, -1e30, none)]
+                self.modes = [
+                    Mode(
+                        none,
+                        np.zeros(self.form.shared_size),
+                        none,
+                        np.eye(self.form.shared_size),
+                        -1e30,
+                        -1e30,
+                        none,
+                    )
+                ]
                 self.modes = self.start_from([none]) or self.modes
         stale = 0
         for _ in range(2 * self.form.slots + 6):
@@ -80,7 +90,7 @@ class Search:
         return self._climb(*map(np.concatenate, zip(*edits, strict=True)))
 
     def _total(self) -> float:
-        return np.logaddexp.reduce([self.log_mass(mode) for mode in self.modes])
+        return float(np.logaddexp.reduce([self.log_mass(mode) for mode in self.modes]))
 
     def _promising(self) -> list[Mode]:
         """The two best untried modes. One with a component too many may hide a better arrangement."""
@@ -126,19 +136,26 @@ class Search:
         return slots, np.broadcast_to(parent.shared, (size, TRIES, len(parent.shared))), kept + adds
 
     def _climb(self, slots: np.ndarray, shared: np.ndarray, counts: np.ndarray) -> list[Mode]:
-        candidates = np.concatenate([slots.reshape(self.starts, TRIES, -1), shared], axis=-1).transpose(2, 0, 1)
+        candidates = np.concatenate([slots.reshape(self.starts, TRIES, -1), shared], axis=-1).transpose(
+            2, 0, 1
+        )
         peaks = jax.device_get(climb_from_best(self.traced, candidates, counts.astype(np.int32)))
         new: list[Mode] = []
         seen: list[tuple[int, float]] = []
         for row in np.argsort(-peaks.log_height):
             count, height = int(counts[row]), float(peaks.log_height[row])
             rivals = [mode for mode in self.modes if mode.count == count]
-            is_hopeless = not height > max([mode.log_height - 2 * RELEVANT for mode in rivals], default=-np.inf)
+            is_hopeless = not height > max(
+                [mode.log_height - 2 * RELEVANT for mode in rivals], default=-np.inf
+            )
             if is_hopeless or sum(other == count for other, _ in seen) >= MAX_MODES:
                 continue
             seen.append((count, height))
             mode = laplace_fit(self.form, count, jax.tree.map(lambda leaf, row=row: leaf[row], peaks))
-            twin = next((rival for rival in rivals if abs(rival.log_height - height) < 5 and rival.resembles(mode)), None)
+            twin = next(
+                (rival for rival in rivals if abs(rival.log_height - height) < 5 and rival.resembles(mode)),
+                None,
+            )
             if twin is None:
                 new.append(mode)
                 self.modes.append(mode)

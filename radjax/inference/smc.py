@@ -15,10 +15,20 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.population import Tally, adapt_step, draw_population, sweep
 from radjax.inference.target import Particle, Target
-from radjax.inference.weights import next_step, reweight
+from radjax.inference.weights import keeps_effective, next_step, reweight
 
-MAX_SWEEPS = 12
 MIXED = 0.4  # The correlation with a stage's start below which its moves stop.
+
+
+class Pace(NamedTuple):
+    """How carefully a stage goes."""
+
+    effective_share: float  # What reweighting must leave of the particles.
+    most_sweeps: int
+
+
+# From a guide the particles start near where they belong. From the prior they have to find the way.
+GUIDED, UNGUIDED = Pace(1 / 3, 4), Pace(0.6, 16)
 
 
 class Island(NamedTuple):
@@ -35,32 +45,38 @@ class Island(NamedTuple):
 
 
 @partial(jax.jit, static_argnames=("size", "moves"))
-def start(key: PRNGKeyArray, target: Target, size: int, moves: tuple[Move, ...]) -> tuple[Island, Array, Array]:
-    """An island at β = 0, with each particle's term of the guide and log weight."""
-    particles, terms = draw_population(key, target, size)
+def start(key: PRNGKeyArray, target: Target, size: int, moves: tuple[Move, ...]) -> tuple[Island, Array]:
+    """An island at β = 0, with each particle's log weight."""
+    particles = draw_population(key, target, size)
     nans = jnp.sum(~(particles.log_likelihood < jnp.inf))
-    particles = particles._replace(log_likelihood=jnp.where(particles.log_likelihood < jnp.inf, particles.log_likelihood, -jnp.inf))
+    particles = particles._replace(
+        log_likelihood=jnp.where(particles.log_likelihood < jnp.inf, particles.log_likelihood, -jnp.inf)
+    )
     zero, none = jnp.zeros(()), jnp.zeros((), jnp.int32)
     tally = jnp.zeros((len(set(moves)), 3)).at[0, 2].set(nans)
-    return Island(key, particles, zero, zero + target.smallest_step, zero, none, none, tally), terms, particles.log_weight
+    return Island(
+        key, particles, zero, zero + target.smallest_step, zero, none, none, tally
+    ), particles.log_weight
 
 
 @partial(jax.jit, static_argnames="moves", donate_argnames="island")
-def advance(island: Island, target: Target, moves: tuple[Move, ...], stages: Array | int) -> Island:
+def advance(
+    island: Island, target: Target, moves: tuple[Move, ...], stages: Array | int, pace: Pace
+) -> Island:
     """Run until β = 1, or for `stages` stages so that the caller can report and save."""
     last = island.stages + stages
 
     def unfinished(island: Island) -> Array:
         return (island.beta < 1) & (island.stages < last) & jnp.isfinite(island.log_evidence)
 
-    return jax.lax.while_loop(unfinished, partial(_stage, target=target, moves=moves), island)
+    return jax.lax.while_loop(unfinished, partial(_stage, target=target, moves=moves, pace=pace), island)
 
 
-def _stage(island: Island, target: Target, moves: tuple[Move, ...]) -> Island:
+def _stage(island: Island, target: Target, moves: tuple[Move, ...], pace: Pace) -> Island:
     # Blocks of the first draw fold small numbers into the island's key, so stages count down from the top.
     key = jax.random.fold_in(island.key, 2**31 - 1 - island.stages)
     log_weights = island.particles.log_weight
-    rise = next_step(log_weights, 1 - island.beta)
+    rise = next_step(log_weights, 1 - island.beta, keeps_effective(pace.effective_share))
     beta = jnp.where(rise < 1 - island.beta, island.beta + rise, 1)
     survivors, log_mean_weight = reweight(key, rise * log_weights)
     particles = jax.tree.map(lambda array: array.take(survivors, axis=-1, mode="clip"), island.particles)
@@ -71,19 +87,29 @@ def _stage(island: Island, target: Target, moves: tuple[Move, ...]) -> Island:
         tempered = target._replace(beta=beta, smallest_step=now.smallest_step)
         particles, tally = sweep(jax.random.fold_in(key, now.sweeps), now.particles, tempered, moves)
         step = adapt_step(tempered, tally, moves).smallest_step
-        now = now._replace(particles=particles, smallest_step=step, sweeps=now.sweeps + 1, tally=now.tally + tally)
+        now = now._replace(
+            particles=particles,
+            smallest_step=jnp.asarray(step),
+            sweeps=now.sweeps + 1,
+            tally=now.tally + tally,
+        )
         return now, jnp.mean(before * _watched(particles), axis=1).max()
 
     def unmixed(carry: tuple[Island, Array]) -> Array:
-        return (carry[1] > MIXED) & (carry[0].sweeps < island.sweeps + MAX_SWEEPS)
+        return (carry[1] > MIXED) & (carry[0].sweeps < island.sweeps + pace.most_sweeps)
 
     moved, _ = jax.lax.while_loop(unmixed, move, (island._replace(particles=particles), jnp.ones(())))
-    return moved._replace(beta=beta, log_evidence=island.log_evidence + log_mean_weight, stages=island.stages + 1)
+    return moved._replace(
+        beta=beta, log_evidence=island.log_evidence + log_mean_weight, stages=island.stages + 1
+    )
 
 
 def _watched(particles: Particle) -> Float[Array, "2 particle"]:
     """The log weight, on which the evidence rests, and the count; both standardised."""
-    values = jnp.stack([particles.log_weight, particles.position.count])
+    log_weight = particles.log_weight
+    # Squashed, so that a few particles far in a tail cannot keep all the others moving.
+    squashed = 2 * jnp.tanh((log_weight - log_weight.mean()) / (log_weight.std() + 0.1))
+    values = jnp.stack([squashed, particles.position.count])
     centred = values - values.mean(axis=1, keepdims=True)
     # The floor lets a count pass that only a few particles in a hundred doubt.
     return centred * jax.lax.rsqrt(jnp.mean(centred**2, axis=1, keepdims=True) + 0.03)

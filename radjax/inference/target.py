@@ -32,7 +32,9 @@ class Target(NamedTuple):
     smallest_step: Array | float = 1e-3
 
     def evaluate(self, position: Position) -> Particle:
-        return Particle(position, self.model.log_likelihood(position), match(self.guide, self.model.form, position))
+        return Particle(
+            position, self.model.log_likelihood(position), match(self.guide, self.model.form, position)
+        )
 
     def log_density(self, particle: Particle) -> Float[Array, "*batch"]:
         """The log density relative to the prior. A forbidden position stays forbidden at β = 0."""

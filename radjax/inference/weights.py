@@ -11,12 +11,12 @@ Rule = Callable[[Array], Array]
 """Takes weights of mean one; is positive while they are even enough."""
 
 
-def keeps_half_the_sample(weights: Array) -> Array:
-    """The usual rule: an effective sample size of at least one half."""
-    return 1 / jnp.nanmean(weights**2) - 0.5
+def keeps_effective(share: Array | float) -> Rule:
+    """The usual rule: an effective sample size of at least this share of the particles."""
+    return lambda weights: 1 / jnp.nanmean(weights**2) - share
 
 
-def next_step(log_weights: Float[Array, " particle"], most: Array, rule: Rule = keeps_half_the_sample) -> Array:
+def next_step(log_weights: Float[Array, " particle"], most: Array, rule: Rule) -> Array:
     """The largest rise of the inverse temperature, up to `most`, that `rule` permits.
 
     Particles of no weight are lost at any rise, so the rule sees them as NaN and must skip them.
@@ -33,7 +33,9 @@ def next_step(log_weights: Float[Array, " particle"], most: Array, rule: Rule = 
     return jnp.where(found < top, jnp.exp(found), most)
 
 
-def reweight(key: PRNGKeyArray, log_weights: Float[Array, " particle"]) -> tuple[Int[Array, " particle"], Array]:
+def reweight(
+    key: PRNGKeyArray, log_weights: Float[Array, " particle"]
+) -> tuple[Int[Array, " particle"], Array]:
     """Systematic resampling: the index of each survivor, and the log of the mean weight."""
     largest = log_weights.max()
     weights = jnp.exp(log_weights - largest)

@@ -13,7 +13,6 @@ class Background(NamedTuple):
 
     rate: np.ndarray  # Counts a second.
     doubt: np.ndarray  # The relative variance of that rate, where each detector has its own.
-    unmeasured: np.ndarray  # The part of `doubt` that comes from never having measured that detector.
     by_detector: bool = False
     notes: tuple[str, ...] = ()
 
@@ -26,12 +25,12 @@ def known_background(survey: Survey, measured: Survey | None, rate: float | None
     if rate is not None:
         if not 0 <= rate < np.inf:
             raise InputError(f"--background-rate is {rate}; give counts per second, 0 or more.")
-        return Background(none + rate, none, none)
+        return Background(none + rate, none)
     if measured is None:
         rates = survey.background_rate
-        return None if rates is None else Background(rates, none, none, survey.detector is not None)
+        return None if rates is None else Background(rates, none, survey.detector is not None)
     if measured.detector is None or survey.detector is None:
-        return Background(none + _rate(measured.counts.sum(), measured.exposure.sum()), none, none)
+        return Background(none + _rate(measured.counts.sum(), measured.exposure.sum()), none)
 
     names, rows = np.unique(measured.detector, return_inverse=True)
     counts = np.bincount(rows, measured.counts)
@@ -45,11 +44,16 @@ def known_background(survey: Survey, measured: Survey | None, rate: float | None
         )
     # A detector that was never measured is taken as a typical one, as doubtful as the others are diverse.
     typical = np.median(rates)
-    unmeasured = np.where(found, 0, max(np.mean((rates / typical - 1) ** 2), 0.3**2))
-    doubt = np.where(found, 1 / np.maximum(counts[index], 1), unmeasured)
+    doubt = np.where(
+        found, 1 / np.maximum(counts[index], 1), max(np.mean((rates / typical - 1) ** 2), 0.3**2)
+    )
     missing = np.unique(survey.detector[~found])
-    notes = (f"{measured.name} lacks {', '.join(missing)}, so the median detector stands in.",) if len(missing) else ()
-    return Background(np.where(found, rates[index], typical), doubt, unmeasured, True, notes)
+    notes = (
+        (f"{measured.name} lacks {', '.join(missing)}, so the median detector stands in.",)
+        if len(missing)
+        else ()
+    )
+    return Background(np.where(found, rates[index], typical), doubt, True, notes)
 
 
 def _rate(counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from radjax.inference.guided_smc import Progress
 from radjax.inference.priors import CountPrior, Prior
+from radjax.inference.samples import Progress
 from radjax.radiation import ranges
 from radjax.radiation.fit import check_fit
 from radjax.radiation.problem import DEFAULT_COUNT_PRIOR, Assumptions, Problem, pose
@@ -79,7 +79,9 @@ def locate(
     assumed = Assumptions(**{field.name: given[field.name] for field in fields(Assumptions)})
     reading = {name: given[name] for name in ("column", "exposure", "calibration", "dose_unit", "detector")}
     survey = read_survey(survey, **reading)
-    problem = pose(survey, None if background is None else read_survey(background, positions=False, **reading), assumed)
+    problem = pose(
+        survey, None if background is None else read_survey(background, positions=False, **reading), assumed
+    )
     sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")}
     return solve(problem, start, **sampling, **options)
 
@@ -89,7 +91,11 @@ def solve(problem: Problem, start: Sequence[Sequence[float]] | None = None, **sa
     widened: set[str] = set()
     for widenings in range(MAX_WIDENINGS + 1):
         known = None if start is None else (np.reshape(start, (-1, 3)) - [*problem.origin, 0]).T
-        centred = infer(problem.model(), start=None if known is None else dict(zip(("x", "y", "strength"), known, strict=True)), **sampling)
+        centred = infer(
+            problem.model(),
+            start=None if known is None else dict(zip(("x", "y", "strength"), known, strict=True)),
+            **sampling,
+        )
         result = _in_user_coordinates(centred, problem)
         wider = ranges.pressed(problem.ranges, problem.defaults, result)
         if not wider or widenings == MAX_WIDENINGS:
@@ -103,17 +109,35 @@ def solve(problem: Problem, start: Sequence[Sequence[float]] | None = None, **sa
     result.observed.update(fitted)
     result.diagnostics["widened"] = sorted(widened)
     if wider:
-        result.warnings.append(f"The data do not bound {' and '.join(wider)}, even in a wider range; a source may lie far outside the survey.")
+        result.warnings.append(
+            f"The data do not bound {' and '.join(wider)}, even in a wider range; "
+            "a source may lie far outside the survey."
+        )
     if not fit["passed"]:
-        remedy = "use --likelihood robust" if problem.assumptions.likelihood != "robust" else "check the background and the detectors"
-        result.warnings.append(f"Point sources do not explain these readings well, so the answer may mislead; {remedy}.")
+        remedy = (
+            "use --likelihood robust"
+            if problem.assumptions.likelihood != "robust"
+            else "check the background and the detectors"
+        )
+        result.warnings.append(
+            f"Point sources do not explain these readings well, so the answer may mislead; {remedy}."
+        )
     return result
 
 
 def _in_user_coordinates(result: Result, problem: Problem) -> SourceResult:
     survey, assumed = problem.survey, problem.assumptions
-    draws = result.draws | {name: result.draws[name].astype(float) + shift for name, shift in zip("xy", problem.origin, strict=True)}
-    units = {"x": "m", "y": "m", "strength": "µSv·m²/h" if assumed.calibration else "cps at 1 m", "height": "m", "background_rate": "cps"}
+    draws = result.draws | {
+        name: result.draws[name].astype(float) + shift
+        for name, shift in zip("xy", problem.origin, strict=True)
+    }
+    units = {
+        "x": "m",
+        "y": "m",
+        "strength": "µSv·m²/h" if assumed.calibration else "cps at 1 m",
+        "height": "m",
+        "background_rate": "cps",
+    }
     settings = {name: _plain(value) for name, value in vars(assumed).items() if value is not None}
     if assumed.sources is None:
         settings.setdefault("count_prior", DEFAULT_COUNT_PRIOR)
@@ -124,7 +148,7 @@ def _in_user_coordinates(result: Result, problem: Problem) -> SourceResult:
         "priors": {name: str(span) for name, span in problem.ranges.items()},
     }
     columns = {column.name: getattr(survey, column.name) for column in fields(survey)}
-    changes = {
+    changes: dict[str, Any] = {
         "draws": draws,
         "units": {name: unit for name, unit in units.items() if name in draws},
         "settings": result.settings | settings,
@@ -136,6 +160,8 @@ def _in_user_coordinates(result: Result, problem: Problem) -> SourceResult:
 def _plain(value: Any) -> Any:
     """A setting as JSON can hold it."""
     if hasattr(value, "log_prob"):
-        arguments = ", ".join(f"{name}={np.asarray(getattr(value, name)).tolist()}" for name in value.arg_constraints)
+        arguments = ", ".join(
+            f"{name}={np.asarray(getattr(value, name)).tolist()}" for name in value.arg_constraints
+        )
         return f"{type(value).__name__}({arguments})"
     return np.asarray(value).tolist()

@@ -26,8 +26,8 @@ class Readings(NamedTuple):
     weight: Column
     response: Column  # Counts a second from a source of unit strength 1 m away.
     background: Column  # Counts a second; where the rate is inferred, 1.
-    background_doubt: Column  # The relative variance of that rate...
-    response_doubt: Column  # ...and of the response, beyond the model error that all readings share.
+    background_doubt: Column = 0.0  # The relative variance of that rate...
+    response_doubt: Column = 0.0  # ...and of the response, beyond the model error that all readings share.
     log_relative_background: Column | None = None
     attenuation: Any = None  # Per metre.
     dead_time: Any = None  # Seconds.
@@ -70,5 +70,9 @@ def expected_counts(scene: Scene, readings: Readings) -> Expectation:
     if readings.dead_time is not None:
         live_share = 1 / (1 + (gain * flux + background) / readings.exposure * readings.dead_time)
         gain, background = gain * live_share, background * live_share
-    blur = 0.0 if readings.position_variance is None else readings.position_variance * gain**2 * (slope_x**2 + slope_y**2)
+    blur = (
+        0.0
+        if readings.position_variance is None
+        else readings.position_variance * gain**2 * (slope_x**2 + slope_y**2)
+    )
     return Expectation(gain * flux, background, blur)

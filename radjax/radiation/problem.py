@@ -19,6 +19,11 @@ from radjax.radiation.survey import Survey
 # Even odds that there is any source. Under a Poisson prior, sources too faint to see do not grow
 # more likely with each one that is seen.
 DEFAULT_COUNT_PRIOR = "poisson(0.7)"
+# Field detectors follow the inverse square to about 10% (95% of the prior lies from 2% to 50%), and
+# repeat their background to about 3% (0.2% to 30%).
+MODEL_ERROR_PRIORS = {"signal_error": "lognormal(-2.3, 0.8)", "background_error": "lognormal(-3.6, 1.25)"}
+# Efficiency is background to this power: probably 1, with tails heavy enough for the data to say 0.
+EFFICIENCY_LINK_PRIOR = "laplace(1, 0.2)"
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,9 @@ class Assumptions:
 
     def __post_init__(self) -> None:
         if self.likelihood not in LIKELIHOODS:
-            raise InputError(f"--likelihood {self.likelihood!r} is not known; use one of {', '.join(LIKELIHOODS)}.")
+            raise InputError(
+                f"--likelihood {self.likelihood!r} is not known; use one of {', '.join(LIKELIHOODS)}."
+            )
         if self.sources is not None and (self.max_sources is not None or self.count_prior is not None):
             raise InputError("--sources fixes the count; leave out --max-sources and --count-prior.")
         for name in ("calibration", "height", "attenuation", "dead_time", "position_error"):
@@ -48,11 +55,15 @@ class Assumptions:
             if value is not None and not (0 <= value < np.inf and (value or name != "calibration")):
                 raise InputError(f"--{name.replace('_', '-')} is {value}; give a positive number.")
         if self.position_error and self.likelihood == "poisson":
-            raise InputError("the poisson likelihood has no place for --position-error; use --likelihood robust.")
+            raise InputError(
+                "the poisson likelihood has no place for --position-error; use --likelihood robust."
+            )
         if self.region is not None:
             edges = np.asarray(self.region, float)
             if edges.shape != (4,) or not np.isfinite(edges).all() or np.any(edges[::2] >= edges[1::2]):
-                raise InputError(f"--region is {edges.tolist()}; give XMIN XMAX YMIN YMAX, each minimum below its maximum.")
+                raise InputError(
+                    f"--region is {edges.tolist()}; give XMIN XMAX YMIN YMAX, each minimum below its maximum."
+                )
 
 
 @dataclass(frozen=True)
@@ -72,12 +83,22 @@ class Problem:
         chosen: dict[str, Any] = {name: str(span) for name, span in self.ranges.items()}
         for name, origin in zip("xy", self.origin, strict=True):
             chosen[name] = priors.uniform(self.ranges[name].low - origin, self.ranges[name].high - origin)
+        if assumed.likelihood == "robust":
+            chosen |= MODEL_ERROR_PRIORS
+        if self.readings.log_relative_background is not None:
+            chosen["efficiency_link"] = EFFICIENCY_LINK_PRIOR
         if assumed.strength_prior is not None:
             chosen["strength"] = priors.as_distribution(assumed.strength_prior, "--strength-prior")
             if quantiles.tabulate(chosen["strength"], "--strength-prior").min() < 0:
-                raise InputError("--strength-prior allows negative strengths; use gamma, lognormal, loguniform or a range from 0.")
+                raise InputError(
+                    "--strength-prior allows negative strengths; use gamma, loguniform or a range from 0."
+                )
         component = {name: chosen.pop(name) for name in ("x", "y", "strength")}
-        count = next(prior for prior in (assumed.sources, assumed.count_prior, DEFAULT_COUNT_PRIOR) if prior is not None)
+        count = next(
+            prior
+            for prior in (assumed.sources, assumed.count_prior, DEFAULT_COUNT_PRIOR)
+            if prior is not None
+        )
         is_open = assumed.max_sources is None and priors.is_unbounded(count)
         return Model(
             likelihood.log_likelihood,
@@ -100,14 +121,19 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     """Pool the readings, and fill in every prior that the user left open."""
     if assumed.height is not None:
         if survey.z is not None:
-            raise InputError(f"{survey.name} has its own heights; leave out --height, or ignore them with --column z=.")
+            raise InputError(
+                f"{survey.name} has its own heights; leave out --height, or ignore them with --column z=."
+            )
         survey = replace(survey, z=np.array(assumed.height))
     survey = survey.pooled()
     background = known_background(survey, measured_background, assumed.background_rate)
     if assumed.region is None:
         x, y = ranges.default_region(survey)
     else:
-        x, y = Range(assumed.region[0], assumed.region[1], False), Range(assumed.region[2], assumed.region[3], False)
+        x, y = (
+            Range(assumed.region[0], assumed.region[1], False),
+            Range(assumed.region[2], assumed.region[3], False),
+        )
     spans, defaults = {"x": x, "y": y}, ["x", "y"] if assumed.region is None else []
     size, reach = max(x.high - x.low, y.high - y.low), ranges.typical_reach(survey, x, y)
     origin = float(x.low + x.high) / 2, float(y.low + y.high) / 2
@@ -115,7 +141,9 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
 
     if assumed.strength_prior is None:
         rate = np.full(len(survey), ranges.quiet_rate(survey)) if background is None else background.rate
-        spans["strength"] = ranges.default_strengths(survey, rate, readings.response[: len(survey)], reach, size)
+        spans["strength"] = ranges.default_strengths(
+            survey, rate, readings.response[: len(survey)], reach, size
+        )
         defaults.append("strength")
     if background is None:
         spans["background_rate"] = ranges.default_background(survey)
@@ -124,13 +152,18 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
         if background is not None:
             spans["background_scale"] = Range(0.7, 1 / 0.7)
             defaults.append("background_scale")
-        spans |= {"signal_error": Range(0.01, 0.5), "background_error": Range(0.003, 0.3)}
-        # The height that the file does not state: all of it, or the little by which sources are off the ground.
+        # The height that the file does not state: all of it, or how far sources are off the ground.
         unstated = reach if survey.z is None else max(float(np.median(survey.z)), reach) / 4
         spans["height"] = Range(unstated / 100, unstated)
-        if readings.log_relative_background is not None:
-            spans["efficiency_link"] = Range(-0.1, 1.5, False)
-    return Problem(survey, assumed, readings, origin, spans, tuple(defaults), () if background is None else background.notes)
+    return Problem(
+        survey,
+        assumed,
+        readings,
+        origin,
+        spans,
+        tuple(defaults),
+        () if background is None else background.notes,
+    )
 
 
 def padded_size(rows: int) -> int:
@@ -139,9 +172,11 @@ def padded_size(rows: int) -> int:
     return -(-rows // grain) * grain
 
 
-def _readings(survey: Survey, known: Background | None, assumed: Assumptions, origin: tuple[float, float], size: float) -> Readings:
+def _readings(
+    survey: Survey, known: Background | None, assumed: Assumptions, origin: tuple[float, float], size: float
+) -> Readings:
     ones = np.ones(len(survey))
-    background = known or Background(ones, 0 * ones, 0 * ones)
+    background = known or Background(ones, 0 * ones)
     # A detector that sees little background is probably insensitive; how far that holds is inferred.
     is_linked = background.by_detector and survey.efficiency is None and assumed.likelihood == "robust"
     is_linked = is_linked and background.rate.min() > 0 and np.ptp(background.rate) > 0
@@ -155,10 +190,12 @@ def _readings(survey: Survey, known: Background | None, assumed: Assumptions, or
         "response": (ones if survey.efficiency is None else survey.efficiency) * (assumed.calibration or 1),
         "background": background.rate,
         "background_doubt": background.doubt,
-        "response_doubt": background.unmeasured * is_linked,
+        "response_doubt": background.doubt * is_linked,
     }
     if is_linked:
-        columns["log_relative_background"] = np.log(background.rate / np.median(background.rate))
+        relative = np.log(background.rate / np.median(background.rate))
+        # The ground alone makes backgrounds differ by a quarter or so; only what exceeds that speaks of the detector.
+        columns["log_relative_background"] = relative * relative**2 / (relative**2 + 0.25**2)
     rows = np.arange(padded_size(len(survey)))
     return Readings(
         **{name: values.take(rows, mode="clip") for name, values in columns.items()},
@@ -169,11 +206,16 @@ def _readings(survey: Survey, known: Background | None, assumed: Assumptions, or
     )
 
 
-def suggest_sources(rng: np.random.Generator, size: int, residuals: np.ndarray, readings: Readings) -> dict[str, np.ndarray]:
-    """Sources near readings that count more than the fit explains, about strong enough to explain them."""
+def suggest_sources(
+    rng: np.random.Generator, size: int, residuals: np.ndarray, readings: Readings
+) -> dict[str, np.ndarray]:
+    """Sources near the readings that the fit leaves too high, about strong enough to explain them."""
     excess = np.nan_to_num(residuals[: len(readings.x)].astype(float)).clip(0, 1e6)
     # Half the guesses follow the excess closely; the rest keep an eye on milder ones.
-    appeal = sum(weights / weights.sum() for weights in (excess**2 + 1e-9 * readings.weight, excess**8 + 1e-9 * readings.weight))
+    appeal = sum(
+        weights / weights.sum()
+        for weights in (excess**2 + 1e-9 * readings.weight, excess**8 + 1e-9 * readings.weight)
+    )
     near = rng.choice(len(excess), size, p=appeal / 2)
     extent = max(np.ptp(readings.x), np.ptp(readings.y), 1e-3)
     gap = extent / np.sqrt(readings.weight.sum())
@@ -184,5 +226,7 @@ def suggest_sources(rng: np.random.Generator, size: int, residuals: np.ndarray, 
     return {
         "x": readings.x[near] + distance * np.cos(angle),
         "y": readings.y[near] + distance * np.sin(angle),
-        "strength": added / (readings.exposure * readings.response)[near] * (distance**2 + readings.height_squared[near]),
+        "strength": added
+        / (readings.exposure * readings.response)[near]
+        * (distance**2 + readings.height_squared[near]),
     }

@@ -1,4 +1,4 @@
-"""Default ranges of the priors, taken from the survey's own scale, and widened when the posterior presses on them."""
+"""Default ranges of the priors: from the survey's own scale, and wider where the posterior presses."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -42,7 +42,10 @@ def default_region(survey: Survey) -> tuple[Range, Range]:
     height = 0 if survey.z is None else float(np.median(survey.z))
     margin = MARGIN * max(np.ptp(survey.x), np.ptp(survey.y))
     if margin == 0:
-        raise InputError(f"{survey.name}: every reading is at one place, which locates nothing; add readings elsewhere, or give --region.")
+        raise InputError(
+            f"{survey.name}: every reading is at one place, which locates nothing; "
+            "add readings elsewhere, or give --region."
+        )
     margin = max(margin, height)
     x, y = (Range(axis.min() - margin, axis.max() + margin, False) for axis in (survey.x, survey.y))
     return x, y
@@ -61,10 +64,15 @@ def typical_reach(survey: Survey, x: Range, y: Range) -> float:
     return float(np.sqrt(np.median(nearest) * len(step) / len(survey)))
 
 
-def default_strengths(survey: Survey, background: np.ndarray, response: np.ndarray, reach: float, size: float) -> Range:
-    """From a source that adds one standard deviation to its nearest reading, to one that gives the highest reading from afar."""
+def default_strengths(
+    survey: Survey, background: np.ndarray, response: np.ndarray, reach: float, size: float
+) -> Range:
+    """From a source that adds one sd to its nearest reading, to one that gives the highest from afar."""
     squared = reach**2 + (0 if survey.z is None else np.median(survey.z) ** 2)
-    noise = np.sqrt(background * survey.exposure + 1 + (0.02 * background * survey.exposure) ** 2) / survey.exposure
+    noise = (
+        np.sqrt(background * survey.exposure + 1 + (0.02 * background * survey.exposure) ** 2)
+        / survey.exposure
+    )
     low = float(np.median(noise / response) * squared)
     high = float(np.max(survey.counts / survey.exposure / response) * (squared + size**2))
     return Range(low, max(high, 1e4 * low))
@@ -87,10 +95,15 @@ def pressed(ranges: dict[str, Range], names: Collection[str], result: Result) ->
     firm = [slot for slot, source in enumerate(result.components) if source["probability"] > 0.9]
     for name in names:
         draws = result.draws[name].reshape(-1, result.draws[name][0, 0].size)
-        share = ranges[name].share(draws[:: max(len(draws) // 2048, 1), firm if name in result.parameters else [0]])
+        share = ranges[name].share(
+            draws[:: max(len(draws) // 2048, 1), firm if name in result.parameters else [0]]
+        )
         # The data bound a strength or a rate from above only, so it may well lean on its lower end.
         leaning = 0.5 if name in ("strength", "background_rate") else 3 * EDGE
-        down, up = np.any(np.mean(share < EDGE, axis=0) > leaning), np.any(np.mean(share > 1 - EDGE, axis=0) > 3 * EDGE)
+        down, up = (
+            np.any(np.mean(share < EDGE, axis=0) > leaning),
+            np.any(np.mean(share > 1 - EDGE, axis=0) > 3 * EDGE),
+        )
         if down or up:
             wider[name] = ranges[name].widened(bool(down), bool(up))
     return wider

@@ -89,6 +89,14 @@ def read_survey(
     )
 
 
+def read_positions(source: Source | Survey) -> Floats:
+    """Rows of x, y and, where there is one, z, in metres, from a table that needs no readings."""
+    if isinstance(source, Survey):
+        return np.column_stack([axis for axis in (source.x, source.y, source.z) if axis is not None])
+    table = read_table(source, NAMES, labels=["detector"])
+    return np.column_stack([*geography.read_metres(table), *([_checked(table, "z")] if "z" in table else [])])
+
+
 def _check_options(**options: float | None) -> None:
     for flag, value in options.items():
         if value is not None and not (isinstance(value, Real) and 1e-30 < value < 1e30):

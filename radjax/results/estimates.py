@@ -14,7 +14,12 @@ def estimate(draws: np.ndarray) -> dict[str, float]:
     inside = math.ceil(CREDIBILITY * len(values))
     first = np.argmin(values[inside - 1 :] - values[: len(values) - inside + 1])
     low, high = values[first], values[first + inside - 1]
-    return {"mean": float(values.mean(dtype=float)), "sd": float(values.std(dtype=float)), "low": float(low), "high": float(high)}
+    return {
+        "mean": float(values.mean(dtype=float)),
+        "sd": float(values.std(dtype=float)),
+        "low": float(low),
+        "high": float(high),
+    }
 
 
 def describe(value: dict[str, float]) -> tuple[str, str]:
@@ -27,4 +32,6 @@ def describe(value: dict[str, float]) -> tuple[str, str]:
 def align(rows: Sequence[Sequence[str]]) -> list[str]:
     """Rows of cells as lines with aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+    return [
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
+    ]

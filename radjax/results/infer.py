@@ -1,8 +1,9 @@
 """`radjax.infer`: any model in, a result out."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from numbers import Integral
 from typing import Any
 
@@ -12,14 +13,19 @@ from radjax.errors import InputError
 from radjax.inference import priors, quantiles
 from radjax.inference.checks import log_allowed_share, prepare
 from radjax.inference.devices import describe_devices
-from radjax.inference.guided_smc import Progress, guided_smc
 from radjax.inference.model import Model, TracedModel
-from radjax.inference.samples import Samples
+from radjax.inference.samples import Progress, Samples
 from radjax.inference.search import Search
 from radjax.results.relabel import relabel
 from radjax.results.result import Result
 
-METHODS: dict[str, Callable[..., Samples]] = {"smc": guided_smc}
+# Each names a module and its `function(search, *, guide, particles, seed, progress, **options) -> Samples`.
+METHODS = {
+    "smc": "guided_smc",
+    "pc": "progressive_correction",
+    "rjmcmc": "annealing",
+    "tempering": "simulated_tempering",
+}
 MAX_PARTICLES = 2**26
 PRESSING = 0.05  # The probability of the largest count at which a default cap is raised.
 
@@ -55,6 +61,7 @@ def infer(
         raise InputError(f"seed is {seed}; give a whole number, 0 or more.")
     if model.max_count is None and priors.is_unbounded(model.count):
         model = replace(model, max_count=6, widen_to=model.widen_to or 48)
+    sampler = getattr(import_module(f"radjax.inference.{METHODS[method]}"), METHODS[method])
     while True:
         traced = prepare(model)
         form, limit = traced.form, model.widen_to or 0
@@ -66,11 +73,20 @@ def infer(
             search.run()
         can_widen = model.max_count is not None and model.max_count == form.slots < limit
         if not (can_widen and is_guided and search.modes[0].count == form.slots):
-            samples = METHODS[method](search, guide=is_guided, particles=particles and int(particles), seed=int(seed), progress=progress, **options)
+            samples = sampler(
+                search,
+                guide=is_guided,
+                particles=particles and int(particles),
+                seed=int(seed),
+                progress=progress,
+                **options,
+            )
             if not (can_widen and np.mean(samples.count == form.slots) > PRESSING):
                 break
         if is_guided:
-            values = quantiles.to_values(np.asarray(traced.tables), form.rows[: len(form.names)], search.modes[0].components.T)
+            values = quantiles.to_values(
+                np.asarray(traced.tables), form.rows[: len(form.names)], search.modes[0].components.T
+            )
             start = dict(zip(form.names, values, strict=True))
         model = replace(model, max_count=min(form.slots * 3 // 2 + 1, limit))
     result = _summarise(model, traced, samples)
@@ -80,18 +96,35 @@ def infer(
 
 def _summarise(model: Model, traced: TracedModel, samples: Samples) -> Result:
     form, counts = traced.form, samples.count
-    probabilities = np.bincount(counts, minlength=len(priors.count_probabilities(model.count, model.max_count))) / len(counts)
+    probabilities = np.bincount(
+        counts, minlength=len(priors.count_probabilities(model.count, model.max_count))
+    ) / len(counts)
     count = int(probabilities.argmax())
     latent = form.position(samples.flat, counts)
-    places = relabel(latent.components, counts, count, int(np.where(counts == count, samples.log_likelihood, -np.inf).argmax()))
-    flat = np.concatenate([np.take_along_axis(latent.components, places[:, None], axis=0).reshape(-1, len(counts)), latent.shared])
+    places = relabel(
+        latent.components,
+        counts,
+        count,
+        int(np.where(counts == count, samples.log_likelihood, -np.inf).argmax()),
+    )
+    flat = np.concatenate(
+        [
+            np.take_along_axis(latent.components, places[:, None], axis=0).reshape(-1, len(counts)),
+            latent.shared,
+        ]
+    )
     values = form.position(quantiles.to_values(np.asarray(traced.tables), form.rows, flat), counts)
     scene = form.scene(values, places >= 0)
     components = {name: np.where(scene.live, array, np.nan) for name, array in scene.components.items()}
     key = -components[form.amount] if form.amount else components[form.names[0]]
     order = np.r_[np.argsort(np.nanmean(key[:count], axis=1)), count : form.slots]
     log_likelihoods = samples.log_likelihood.astype(float) + model.log_likelihood_offset
-    draws = {"count": counts, **{name: array[order] for name, array in components.items()}, **scene.shared, "log_likelihood": log_likelihoods}
+    draws = {
+        "count": counts,
+        **{name: array[order] for name, array in components.items()},
+        **scene.shared,
+        "log_likelihood": log_likelihoods,
+    }
     log_evidence = samples.log_evidence + model.log_likelihood_offset - log_allowed_share(traced)
     return Result(
         count=count,
@@ -99,7 +132,10 @@ def _summarise(model: Model, traced: TracedModel, samples: Samples) -> Result:
         log_evidence=log_evidence,
         log_evidence_error=samples.log_evidence_error,
         information_gain=float(log_likelihoods.mean() - log_evidence),
-        draws={name: np.moveaxis(array, -1, 0).reshape(samples.chains, -1, *array.shape[:-1]) for name, array in draws.items()},
+        draws={
+            name: np.moveaxis(array, -1, 0).reshape(samples.chains, -1, *array.shape[:-1])
+            for name, array in draws.items()
+        },
         parameters=list(form.names),
         diagnostics=samples.diagnostics | {"device": describe_devices()},
         traces=samples.traces,
@@ -115,7 +151,11 @@ def _doubts(model: Model, traced: TracedModel, samples: Samples, probabilities: 
         doubts.append(f"The count presses on its upper limit of {len(probabilities) - 1}; there may be more.")
     some = slice(None, None, math.ceil(len(samples.count) / 256))
     latent = form.position(samples.flat[:, some], samples.count[some])
-    extreme = np.abs(np.where(np.arange(form.slots)[:, None, None] < latent.count, latent.components, 0)).max(axis=0)
+    extreme = np.abs(np.where(np.arange(form.slots)[:, None, None] < latent.count, latent.components, 0)).max(
+        axis=0
+    )
     for name in np.array(form.names)[np.mean(extreme > 4.5, axis=1) > 0.5]:
-        doubts.append(f"The data ask for a value of {name} that its prior all but rules out; widen that prior.")
+        doubts.append(
+            f"The data ask for a value of {name} that its prior all but rules out; widen that prior."
+        )
     return doubts

@@ -68,14 +68,20 @@ def plot_components(result: Result, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     names = result.parameters[:2]
     draws = [thinned(result.draws[name], 2000) for name in names]
-    groups = [(slice(slot, slot + 1), colour(slot), f"{result.noun} {slot + 1}") for slot in range(result.count)]
+    groups = [
+        (slice(slot, slot + 1), colour(slot), f"{result.noun} {slot + 1}") for slot in range(result.count)
+    ]
     for slots, shade, label in [*groups, (slice(result.count, None), "0.6", "others")]:
         values = [draw[:, slots][~np.isnan(draw[:, slots])] for draw in draws]
         if len(values[0]) and len(names) == 2:
             ax.scatter(*values, s=4, alpha=0.4, linewidths=0, color=shade, label=label)
         elif len(values[0]):
             ax.hist(values[0], bins=40, alpha=0.7, color=shade, label=label)
-    ax.set(title=result.headline(), xlabel=result.label(names[0]), ylabel=result.label(names[1]) if names[1:] else "draws")
+    ax.set(
+        title=result.headline(),
+        xlabel=result.label(names[0]),
+        ylabel=result.label(names[1]) if names[1:] else "draws",
+    )
     if ax.get_legend_handles_labels()[0]:
         ax.legend(markerscale=3)
     return ax

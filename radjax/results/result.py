@@ -4,6 +4,7 @@ import html
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -76,7 +77,11 @@ class Result:
     def shared(self) -> dict[str, dict[str, float]]:
         """The same for each shared parameter that is one number."""
         others = {"count", "log_likelihood", *self.parameters}
-        return {name: estimate(draws) for name, draws in self.draws.items() if name not in others and draws.ndim == 2}
+        return {
+            name: estimate(draws)
+            for name, draws in self.draws.items()
+            if name not in others and draws.ndim == 2
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """The answer in plain Python types, as `--json` prints it."""
@@ -104,7 +109,10 @@ class Result:
         rows = [[self.noun, "probability", *map(self.label, self.parameters)]]
         for number, component in enumerate(self.components, 1):
             means, intervals = zip(*(describe(component[name]) for name in self.parameters), strict=True)
-            rows += [[str(number), f"{component['probability']:.3f}", *means], ["", "95% interval", *intervals]]
+            rows += [
+                [str(number), f"{component['probability']:.3f}", *means],
+                ["", "95% interval", *intervals],
+            ]
         return rows
 
     def label(self, name: str) -> str:
@@ -115,12 +123,23 @@ class Result:
         counts = "  ".join(f"{k}: {p:.3f}" for k, p in enumerate(self.count_probabilities) if p >= 0.0005)
         facts = [
             ["Count", counts],
-            ["Evidence", f"log {self.log_evidence:.2f} ± {self.log_evidence_error:.2f}, information gain {self.information_gain:z.1f} nats"],
+            [
+                "Evidence",
+                f"log {self.log_evidence:.2f} ± {self.log_evidence_error:.2f}, "
+                f"information gain {self.information_gain:z.1f} nats",
+            ],
             *([["Fit", self.fit["verdict"]]] if self.fit else []),
-            ["Run", "{method}, {particles} particles, R-hat {r_hat:.3f}, on {device}".format(**self.diagnostics)],
+            [
+                "Run",
+                "{method}, {particles} particles, R-hat {r_hat:.3f}, on {device}".format(**self.diagnostics),
+            ],
         ]
         table = [*align(self.table()), ""] if self.count else []
-        return Text("\n".join([self.headline(), "", *table, *align(facts), *(f"Warning: {text}" for text in self.warnings)]))
+        return Text(
+            "\n".join(
+                [self.headline(), "", *table, *align(facts), *(f"Warning: {text}" for text in self.warnings)]
+            )
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The draws of the first two parameters, with the reported components marked."""
@@ -135,10 +154,19 @@ class Result:
         return to_tree(self, slots=self.count)
 
     def save(self, path: str | PathLike) -> None:
-        """Write a netCDF file that `radjax.load` opens. An existing file is replaced only once the new one is whole."""
+        """Write a netCDF file that `radjax.load` opens. An old file gives way only to a whole new one."""
         from radjax.results.storage import save
 
         save(self, path)
+
+    def write(self, stem: str | PathLike) -> list[Path]:
+        """Write all that `--out` does, each file named `stem` plus its suffix; returns their paths."""
+        from radjax.results.plots import save_plot
+
+        saved, picture = Path(f"{stem}.nc"), Path(f"{stem}.png")
+        self.save(saved)
+        save_plot(self, picture)
+        return [saved, picture]
 
     def __repr__(self) -> str:
         return str(self.summary())

@@ -28,11 +28,17 @@ def to_tree(result: Result, slots: int | None = None) -> xr.DataTree:
         elif slots != 0:
             posterior[name] = ["chain", "draw", result.noun], draws[..., :slots]
     dataset = xr.Dataset(posterior)
-    dataset = dataset.assign_coords({axis: np.arange(size) + (axis == result.noun) for axis, size in dataset.sizes.items()})
+    dataset = dataset.assign_coords(
+        {axis: np.arange(size) + (axis == result.noun) for axis, size in dataset.sizes.items()}
+    )
     for name in result.units.keys() & posterior.keys():
         dataset[name].attrs["units"] = result.units[name]
     return xr.DataTree.from_dict(
-        {"posterior": dataset, "observed_data": _dataset(result.observed, "row"), "traces": _dataset(result.traces, "step")}
+        {
+            "posterior": dataset,
+            "observed_data": _dataset(result.observed, "row"),
+            "traces": _dataset(result.traces, "step"),
+        }
     )
 
 
@@ -40,7 +46,11 @@ def save(result: Result, path: str | PathLike) -> None:
     tree = to_tree(result)
     facts = {field.name: getattr(result, field.name) for field in fields(result) if field.name not in GROUPS}
     facts["count_probabilities"] = result.count_probabilities.tolist()
-    tree.attrs = {"radjax_format": FORMAT_VERSION, "radjax_kind": result.noun, "radjax_result": json.dumps(facts)}
+    tree.attrs = {
+        "radjax_format": FORMAT_VERSION,
+        "radjax_kind": result.noun,
+        "radjax_result": json.dumps(facts),
+    }
     with replacing(path) as temporary:
         tree.to_netcdf(temporary, engine="h5netcdf")
 
@@ -48,10 +58,12 @@ def save(result: Result, path: str | PathLike) -> None:
 def load(path: str | PathLike, kinds: Mapping[str, type[Result]]) -> Result:
     """Open a saved result as the class that `kinds` gives for its noun."""
     try:
-        with xr.open_datatree(path, engine="h5netcdf", decode_times=False, decode_timedelta=False, phony_dims="sort") as tree:
+        with xr.open_datatree(
+            path, engine="h5netcdf", decode_times=False, decode_timedelta=False, phony_dims="sort"
+        ) as tree:
             version = int(tree.attrs["radjax_format"])
             if version > FORMAT_VERSION:
-                raise InputError(f"{path}: format {version} is newer than this radjax reads ({FORMAT_VERSION}); upgrade radjax.")
+                raise InputError(f"{path}: format {version} is newer than this radjax reads; upgrade radjax.")
             facts = json.loads(tree.attrs["radjax_result"])
             facts["count_probabilities"] = np.array(facts["count_probabilities"])
             for name, group in GROUPS.items():
@@ -62,7 +74,9 @@ def load(path: str | PathLike, kinds: Mapping[str, type[Result]]) -> Result:
     except FileNotFoundError:
         raise InputError(f"{path}: no such file; check the name.") from None
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"{path}: truncated, damaged or not a radjax result; give a file that radjax saved.") from error
+        raise InputError(
+            f"{path}: truncated, damaged or not a radjax result; give a file that radjax saved."
+        ) from error
 
 
 def _dataset(arrays: Mapping[str, np.ndarray], axis: str) -> xr.Dataset:
@@ -70,7 +84,10 @@ def _dataset(arrays: Mapping[str, np.ndarray], axis: str) -> xr.Dataset:
     length = next((len(array) for array in arrays.values()), 0)
     return xr.Dataset(
         {
-            name: ([axis if (i, size) == (0, length) else f"{name}_{i}" for i, size in enumerate(array.shape)], array)
+            name: (
+                [axis if (i, size) == (0, length) else f"{name}_{i}" for i, size in enumerate(array.shape)],
+                array,
+            )
             for name, array in arrays.items()
         }
     )

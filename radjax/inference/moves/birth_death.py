@@ -31,7 +31,9 @@ def birth_or_death(noise: Noise, particle: Particle, target: Target) -> Proposal
     is_birth, victim = noise.uniform[0] < 0.5, pick(noise.uniform[1], position.count)
     lead = pick(noise.uniform[2], MAX_MODES)
     normal = noise.normal[: position.components.shape[1]]
-    newborn = jnp.where(noise.uniform[3] < 0.5, normal, guide.lead_centre.T[:, lead] + guide.lead_scale.T[:, lead] * normal)
+    newborn = jnp.where(
+        noise.uniform[3] < 0.5, normal, guide.lead_centre.T[:, lead] + guide.lead_scale.T[:, lead] * normal
+    )
     proposed = select(is_birth, position.append(newborn), position.remove(victim))
     prior_change = target.model.log_count_prior(proposed.count) - target.model.log_count_prior(position.count)
     # The chance of picking the victim cancels against the number of orders that the slots can have.
@@ -42,13 +44,17 @@ def birth_or_death(noise: Noise, particle: Particle, target: Target) -> Proposal
 def _log_birth_over_prior(guide: Guide, component: Array) -> Array:
     centre, scale = spread(guide.lead_centre.T, component[0]), spread(guide.lead_scale.T, component[0])
     log_leads = -jnp.sum(((component[:, None] - centre) / scale) ** 2 / 2 + jnp.log(scale), axis=0)
-    return jnp.logaddexp(0, logsumexp(log_leads, axis=0) - jnp.log(MAX_MODES) - log_normal(component)) - jnp.log(2)
+    return jnp.logaddexp(
+        0, logsumexp(log_leads, axis=0) - jnp.log(MAX_MODES) - log_normal(component)
+    ) - jnp.log(2)
 
 
 def empty(model: Model) -> Position:
     """A position to start from: the fewest components that the prior allows, at its medians."""
     traced = model.traced()
-    return traced.form.position(jnp.zeros(len(traced.form.rows)), jnp.argmax(traced.log_counts > -jnp.inf).astype(jnp.int32))
+    return traced.form.position(
+        jnp.zeros(len(traced.form.rows)), jnp.argmax(traced.log_counts > -jnp.inf).astype(jnp.int32)
+    )
 
 
 def init(position: Position, target: Target) -> Particle:

@@ -16,7 +16,7 @@ WIDTH = 1.15  # The orbit's normal is a little wider than the Laplace fit, which
 
 def jump(noise: Noise, particle: Particle, target: Target) -> Proposal:
     """Propose a fresh draw from the guide: the one move that can go from any mode to any other."""
-    position, kept, _ = guide.draw(target.guide, target.model.form, noise)
+    position, kept = guide.draw(target.guide, target.model.form, noise)
     return Proposal(position, jnp.where(kept, jnp.zeros_like(noise.accept), -jnp.inf), is_from_guide=True)
 
 

@@ -46,11 +46,15 @@ def step(
     """Apply `moves[which]` to a particle or a population."""
     position = particle.position
     local = all(getattr(move, "moves_one_component", False) for move in moves)
-    noise = draw_noise(key, len(target.model.form.names if local else target.model.form.rows), position.count.shape)
+    noise = draw_noise(
+        key, len(target.model.form.names if local else target.model.form.rows), position.count.shape
+    )
     proposal = jax.lax.switch(which, [lambda move=move: move(noise, particle, target) for move in moves])
     proposed = target.evaluate(proposal.position)
-    same_match = (proposed.match.mode == particle.match.mode) & jnp.all(proposed.match.anchor == particle.match.anchor, 0)
-    is_proposed = (proposal.log_ratio > -jnp.inf) & (same_match | ~proposal.keeps_match)
+    same_match = (proposed.match.mode == particle.match.mode) & jnp.all(
+        proposed.match.anchor == particle.match.anchor, 0
+    )
+    is_proposed = (proposal.log_ratio > -jnp.inf) & jnp.where(proposal.keeps_match, same_match, True)
     target_change = safe_energy_diff(-target.log_density(particle), -target.log_density(proposed))
     guide_change = jnp.where(proposal.is_from_guide, proposed.match.log_ratio - particle.match.log_ratio, 0)
     log_accept = target_change - guide_change + proposal.log_ratio

@@ -24,14 +24,20 @@ def nudge_component(noise: Noise, particle: Particle, target: Target) -> Proposa
     slot = pick(noise.uniform[0], position.count)
     component = position.take(slot)
     moved = crank_nicolson(component, noise.normal[: len(component)], target.step_size(noise.uniform[1]))
-    return Proposal(position.put(slot, moved), jnp.where(position.count > 0, jnp.zeros_like(moved[0]), -jnp.inf))
+    return Proposal(
+        position.put(slot, moved), jnp.where(position.count > 0, jnp.zeros_like(moved[0]), -jnp.inf)
+    )
 
 
 @one_component
 def nudge_shared(noise: Noise, particle: Particle, target: Target) -> Proposal:
     """Move one shared parameter."""
     position = particle.position
-    chosen = spread(jnp.arange(len(position.shared)), position.count) == pick(noise.uniform[0], len(position.shared))
+    chosen = spread(jnp.arange(len(position.shared)), position.count) == pick(
+        noise.uniform[0], len(position.shared)
+    )
     # Squaring favours long steps: shared parameters are mostly nuisances that the data hold loosely.
     moved = crank_nicolson(position.shared, noise.normal[0], target.step_size(noise.uniform[1] ** 2))
-    return Proposal(position._replace(shared=jnp.where(chosen, moved, position.shared)), jnp.zeros_like(moved[0]))
+    return Proposal(
+        position._replace(shared=jnp.where(chosen, moved, position.shared)), jnp.zeros_like(moved[0])
+    )

@@ -30,24 +30,36 @@ def split_or_merge(noise: Noise, particle: Particle, target: Target) -> Proposal
     amounts = jnp.zeros((3, *count.shape))
     if model.form.amount is not None:
         row = names.index(model.form.amount)
-        share, amounts, log_jacobian = _share_out(model.tables[row], one[row], other[row], noise.uniform[3], is_split)
+        share, amounts, log_jacobian = _share_out(
+            model.tables[row], one[row], other[row], noise.uniform[3], is_split
+        )
 
     offset = jnp.where(is_amount, 0, jnp.where(is_split, size * noise.normal[: len(names)], other - one))
     centroid = jnp.where(is_split, one, one + (1 - share) * offset)
     family = centroid, centroid - (1 - share) * offset, centroid + share * offset
-    parent, left, right = (jnp.where(is_amount, amount, member) for amount, member in zip(amounts, family, strict=True))
+    parent, left, right = (
+        jnp.where(is_amount, amount, member) for amount, member in zip(amounts, family, strict=True)
+    )
 
-    proposed = select(is_split, position.put(first, left).append(right), position.put(first, parent).remove(second))
+    proposed = select(
+        is_split, position.put(first, left).append(right), position.put(first, parent).remove(second)
+    )
     log_forward = log_normal(offset / size) - (len(names) - is_amount.sum()) * jnp.log(size)
     if model.form.amount is not None:
-        log_forward += jnp.log(2 * jnp.pi) / 2  # The share is uniform, and has no normal's constant to cancel.
+        log_forward += (
+            jnp.log(2 * jnp.pi) / 2
+        )  # The share is uniform, and has no normal's constant to cancel.
     log_split = log_normal(left) + log_normal(right) - log_normal(parent) - log_forward + log_jacobian
     count_change = model.log_count_prior(proposed.count) - model.log_count_prior(count)
     possible = count >= jnp.where(is_split, 1, 2)
-    return Proposal(proposed, jnp.where(possible, count_change + jnp.where(is_split, log_split, -log_split), -jnp.inf))
+    return Proposal(
+        proposed, jnp.where(possible, count_change + jnp.where(is_split, log_split, -log_split), -jnp.inf)
+    )
 
 
-def _share_out(table: Array, one: Array, other: Array, uniform: Array, is_split: Array) -> tuple[Array, Array, Array]:
+def _share_out(
+    table: Array, one: Array, other: Array, uniform: Array, is_split: Array
+) -> tuple[Array, Array, Array]:
     """The left child's share, the latent amounts of parent and children, and the split's Jacobian."""
     a, b = quantiles.to_values(table, np.zeros(2, int), jnp.stack([one, other]))
     whole, share = jnp.where(is_split, a, a + b), jnp.where(is_split, uniform, a / (a + b))

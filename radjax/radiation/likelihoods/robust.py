@@ -57,7 +57,11 @@ def residuals(scene: Scene, readings: Readings) -> Array:
     variance, miss = variance + 1 / 12, readings.counts - mean
     precision = (DEGREES + 1) / (DEGREES * variance + miss**2)
     of_mean = working_residual(mean, precision * miss, 0.75 * precision)
-    of_scale = working_residual(variance, (precision * miss**2 - 1) / (2 * variance), (DEGREES / (DEGREES + 3) / 2 / variance) / variance)
+    of_scale = working_residual(
+        variance,
+        (precision * miss**2 - 1) / (2 * variance),
+        (DEGREES / (DEGREES + 3) / 2 / variance) / variance,
+    )
     return jnp.concatenate([readings.weight * of_mean, readings.weight * of_scale])
 
 

@@ -1,0 +1,3 @@
+from radjax.cli import main
+
+main()

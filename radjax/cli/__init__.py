@@ -1,0 +1,27 @@
+"""The `radjax` command. It parses, calls the Python function of the same job, and prints.
+
+Nothing here imports JAX before a job needs it.
+"""
+
+import typer
+
+from radjax.cli import locate, simulate
+from radjax.cli.running import report_error
+from radjax.errors import RadjaxError
+
+app = typer.Typer(
+    help="How many hidden things are there, where, and how surely?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(locate.locate)
+app.command()(simulate.simulate)
+
+
+def main() -> None:
+    try:
+        app()
+    except RadjaxError as error:
+        report_error(error)
+        raise SystemExit(1) from None

@@ -1,0 +1,75 @@
+"""`radjax locate`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import radjax
+from radjax.cli import options, running
+
+READING, PRIORS = "Reading the files", "Priors"
+
+
+def locate(
+    surveys: Annotated[
+        list[Path] | None,
+        Argument(help="Tables of x, y, counts and exposure, or loggers' files.", show_default=False),
+    ] = None,
+    example: options.Example = False,
+    background: Annotated[Path | None, Option(metavar="FILE", help="Readings without the sources.")] = None,
+    background_rate: Annotated[
+        float | None, Option(metavar="CPS", help="With neither, the background is inferred.")
+    ] = None,
+    likelihood: Annotated[str, Option(metavar="robust|poisson", help="The noise model.")] = "robust",
+    region: options.Region = None,
+    sources: Annotated[int | None, Option(help="The count, if it is known.", rich_help_panel=PRIORS)] = None,
+    max_sources: Annotated[
+        int | None, Option(help="The largest count to consider.", rich_help_panel=PRIORS)
+    ] = None,
+    count_prior: Annotated[
+        str | None, Option(help="Such as 'binomial(4, 0.25)'.", rich_help_panel=PRIORS)
+    ] = None,
+    strength_prior: Annotated[
+        str | None, Option(help="Such as 'gamma(1.5, 8000)': shape, scale.", rich_help_panel=PRIORS)
+    ] = None,
+    calibration: options.Calibration = None,
+    height: options.Height = None,
+    attenuation: options.Attenuation = None,
+    dead_time: options.DeadTime = None,
+    position_error: Annotated[
+        float | None,
+        Option(metavar="M", help="The sd of the detector's position.", rich_help_panel=options.PHYSICS),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=HEADER", help="Such as counts=TC_cps; may be repeated.", rich_help_panel=READING
+        ),
+    ] = None,
+    exposure: Annotated[
+        float | None,
+        Option(metavar="S", help="Of each reading, if no column gives it.", rich_help_panel=READING),
+    ] = None,
+    dose_unit: Annotated[
+        str | None, Option(help="Of a dose rate that states none, such as uSv/h.", rich_help_panel=READING)
+    ] = None,
+    detector: Annotated[
+        str | None, Option(help="Which to read, where each has its own columns.", rich_help_panel=READING)
+    ] = None,
+    method: options.Method = "smc",
+    guide: options.Guide = True,
+    particles: options.Particles = None,
+    seed: options.Seed = 0,
+    json: options.Json = False,
+    out: options.Out = None,
+) -> None:
+    """Find an unknown number of gamma sources in each survey."""
+    keywords = {
+        name: value for name, value in locals().items() if name not in ("surveys", "example", "json", "out")
+    }
+    keywords["column"] = options.pairs(column, "--column")
+    files = running.inputs(surveys, example, "survey.csv")
+    running.cache_compilations()
+    running.run_each(files, partial(radjax.locate, **keywords), as_json=json, out=out)

@@ -1,0 +1,55 @@
+"""Options that several commands share, so that one thing has one name and one description."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from radjax.errors import InputError
+
+PHYSICS, SAMPLER, OUTPUT = "Physics", "Sampler", "Output"
+
+Region = Annotated[
+    tuple[float, float, float, float] | None,
+    Option(metavar="XMIN XMAX YMIN YMAX", help="The area, in metres.", show_default=False),
+]
+Calibration = Annotated[
+    float | None,
+    Option(
+        metavar="CPS_PER_USVH",
+        help="Counts a second at 1 µSv/h; strengths are then in µSv·m²/h.",
+        rich_help_panel=PHYSICS,
+    ),
+]
+Height = Annotated[
+    float | None, Option(metavar="M", help="Of the detector above the sources.", rich_help_panel=PHYSICS)
+]
+Attenuation = Annotated[float | None, Option(metavar="PER_M", help="By the air.", rich_help_panel=PHYSICS)]
+DeadTime = Annotated[
+    float | None, Option(metavar="S", help="Of the detector after each count.", rich_help_panel=PHYSICS)
+]
+
+Method = Annotated[
+    str, Option(metavar="smc|pc|rjmcmc|tempering", help="The sampler.", rich_help_panel=SAMPLER)
+]
+Guide = Annotated[
+    bool, Option(help="Search for the modes first, or start from the prior.", rich_help_panel=SAMPLER)
+]
+Particles = Annotated[
+    int | None, Option(help="By default, as many as the answer needs.", rich_help_panel=SAMPLER)
+]
+Seed = Annotated[int, Option(help="The same seed gives the same result.", rich_help_panel=SAMPLER)]
+
+Example = Annotated[bool, Option("--example", help="Use the bundled simulated data.")]
+Json = Annotated[bool, Option("--json", help="Print one line of JSON for each file.", rich_help_panel=OUTPUT)]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="Write each result and its map here.", rich_help_panel=OUTPUT)
+]
+
+
+def pairs(texts: list[str] | None, flag: str) -> dict[str, str] | None:
+    """Repeated `NAME=VALUE` options as a dictionary."""
+    for text in texts or []:
+        if "=" not in text:
+            raise InputError(f"{flag} {text!r} has no '='; write it as NAME=VALUE.")
+    return dict(text.split("=", 1) for text in texts) if texts else None

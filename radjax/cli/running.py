@@ -1,0 +1,92 @@
+"""Running one job over many files: the compile cache, progress, printing and output files."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from radjax.errors import InputError, RadjaxError
+
+if TYPE_CHECKING:
+    from radjax.results.result import Result
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def report_error(error: RadjaxError, file: Path | None = None) -> None:
+    place = "" if file is None or file.name in str(error) else f"{file}: "
+    print(f"Error: {place}{error}", file=sys.stderr)
+
+
+def cache_compilations() -> None:
+    """Keep compiled programs between runs, in the user's cache folder unless JAX was told of another."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "radjax"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def inputs(files: Sequence[Path] | None, example: bool, name: str) -> list[Path]:
+    if bool(files) == example:
+        raise InputError("give one or more files, or --example.")
+    return list(files or [EXAMPLES / name])
+
+
+def run_each(files: Sequence[Path], job: Callable[..., Result], *, as_json: bool, out: Path | None) -> None:
+    """Run `job(file, progress=...)` on each file. A failure sets the exit status, and stops no other file."""
+    failed = False
+    for file, name in zip(files, output_names(files), strict=True):
+        try:
+            with progress_bar(file.name) as progress:
+                result = job(file, progress=progress)
+            if as_json:
+                print(json.dumps({"file": str(file), **result.to_dict()}), flush=True)
+                for warning in result.warnings:
+                    print(f"Warning: {file}: {warning}", file=sys.stderr)
+            else:
+                print(file, *result.settings.get("notes", []), "", result.summary(), "", sep="\n", flush=True)
+            if out is not None:
+                print("Wrote", ", ".join(map(str, result.write(out / name))), file=sys.stderr)
+        except RadjaxError as error:
+            report_error(error, file)
+            failed = True
+    if failed:
+        raise SystemExit(1)
+
+
+def output_names(files: Sequence[Path]) -> list[str]:
+    """Each file's stem; numbered where two would otherwise overwrite each other."""
+    uses = Counter(file.stem.casefold() for file in files)
+    names: list[str] = []
+    for file in files:
+        name, number = file.stem, 0
+        while uses[name.casefold()] > (number == 0):
+            number += 1
+            name = f"{file.stem}-{number}"
+        uses[name.casefold()] += number > 0
+        names.append(name)
+    return names
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], Any] | None]:
+    """A callback that draws progress on a terminal; None anywhere else."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(f"{label}: compiling and searching", total=None)
+        yield lambda share: bar.update(task, description=f"{label}: sampling", total=1, completed=share)

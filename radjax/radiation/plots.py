@@ -1,0 +1,52 @@
+"""The map of a survey and its sources."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+
+from radjax.results.plots import axes, colour, credible_region, thinned
+from radjax.results.result import Result
+
+
+def plot_map(result: Result, ax: Axes | None = None) -> Axes:
+    """Readings shaded by count rate, and each source's mean with its 95% credible region."""
+    ax, seen = axes(ax), result.observed
+    rates = (seen["counts"] + 0.5) / seen["exposure"]
+    dots = ax.scatter(
+        seen["x"],
+        seen["y"],
+        c=rates,
+        s=np.clip(5000 / len(rates), 3, 45),
+        cmap="cividis",
+        norm=LogNorm() if rates.max() > 10 * rates.min() else Normalize(),
+        linewidths=0,
+        label="readings",
+    )
+    ax.figure.colorbar(dots, ax=ax, label="count rate (cps)", shrink=0.8)
+    for slot, source in enumerate(result.components):
+        x, y, shade = source["x"]["mean"], source["y"]["mean"], colour(slot)
+        for polygon in credible_region(*(thinned(result.draws[name][..., slot], 20000) for name in "xy")):
+            outline = Path.make_compound_path(*(Path(ring, closed=True) for ring in polygon))
+            ax.add_patch(PathPatch(outline, facecolor=(shade, 0.25), edgecolor=shade, linewidth=1.2))
+        ax.plot(
+            x,
+            y,
+            "+",
+            color=shade,
+            markersize=11,
+            markeredgewidth=1.5,
+            label=f"source {slot + 1} (p = {source['probability']:.2f})",
+        )
+        ax.annotate(
+            str(slot + 1), (x, y), xytext=(7, 7), textcoords="offset points", color=shade, weight="bold"
+        )
+    regions = "\nshaded: 95% credible regions" if result.count else ""
+    ax.set(
+        title=result.headline() + regions, xlabel=result.label("x"), ylabel=result.label("y"), aspect="equal"
+    )
+    ax.ticklabel_format(useOffset=False, style="plain")
+    if 0 < result.count <= 8:
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=3, frameon=False, fontsize="small")
+    return ax
