@@ -3,6 +3,9 @@
 Nothing here imports JAX before a job needs it.
 """
 
+import atexit
+import gc
+
 import typer
 
 from radjax.cli import locate, simulate
@@ -20,6 +23,9 @@ app.command()(simulate.simulate)
 
 
 def main() -> None:
+    # Importing and tracing make millions of objects and few cycles; looking for those is a fifth of a run.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except RadjaxError as error:

@@ -26,9 +26,10 @@ def report_error(error: RadjaxError, file: Path | None = None) -> None:
 
 def cache_compilations() -> None:
     """Keep compiled programs between runs, in the user's cache folder unless JAX was told of another."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "radjax"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    from radjax.inference.programs import keep_programs_in
+
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    keep_programs_in(Path(os.environ.get("JAX_COMPILATION_CACHE_DIR") or home) / "radjax")
 
 
 def inputs(files: Sequence[Path] | None, example: bool, name: str) -> list[Path]:

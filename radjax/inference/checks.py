@@ -11,6 +11,7 @@ from jaxtyping import Array
 from radjax.errors import InputError
 from radjax.inference.model import Model, TracedModel, over_batch
 from radjax.inference.noise import draw_noise, make_key
+from radjax.inference.programs import Program
 
 CONSTRAINT_BLOCKS, CONSTRAINT_BLOCK = 16, 4096
 
@@ -66,7 +67,7 @@ def log_allowed_share(model: TracedModel) -> float:
     return math.log(share)
 
 
-@jax.jit
+@Program
 def allowed_shares(model: TracedModel) -> Array:
     """The prior probability that `allowed` holds at each count."""
     form, allowed = model.form, model.form.allowed

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import jax
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 
 def describe_devices() -> str:

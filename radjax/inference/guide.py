@@ -168,5 +168,5 @@ def _align(position: Position, centre: Position, sharpness: Array, anchors: Arra
 
 
 def _log_sum(terms: list[Array]) -> Array:
-    largest = reduce(jnp.maximum, terms, -1e30)
+    largest = jnp.maximum(reduce(jnp.maximum, terms), -1e30)
     return largest + jnp.log(sum(jnp.exp(term - largest) for term in terms))

@@ -9,6 +9,7 @@ import numpy as np
 from radjax.errors import SamplingError
 from radjax.inference import smc
 from radjax.inference.devices import in_parallel
+from radjax.inference.guide import build_guide
 from radjax.inference.model import TracedModel
 from radjax.inference.modes import Mode
 from radjax.inference.noise import make_key
@@ -30,7 +31,7 @@ def guided_smc(
 ) -> Samples:
     """Sample the posterior, starting from the modes in `search` or, without the guide, from the prior."""
     traced, form = search.traced, search.form
-    size = default_island_size(traced) if particles is None else island_size(particles)
+    size = island_size(traced, particles)
     for attempt in range(3):
         run = Run(traced, size, default_sweep(form, guide), (seed, attempt), progress)
         target = tuned_target(
@@ -53,14 +54,18 @@ def guided_smc(
     return samples
 
 
-def default_island_size(traced: TracedModel) -> int:
-    """Fewer particles where each costs more, and more on an accelerator."""
-    size = int(np.clip(2 ** math.floor(math.log2(2**21 / traced.form.work)), 128, 1024))
-    return size if jax.default_backend() == "cpu" else 16 * size
+def warm_up(traced: TracedModel, *, guide: bool, particles: int | None) -> None:
+    """Compile the sampler's programs, by running no stage of one island."""
+    target, moves = Target(traced, build_guide(traced), 0.0, 0.1), default_sweep(traced.form, guide)
+    island, _ = smc.start(make_key(0), target, size=island_size(traced, particles), moves=moves)
+    smc.advance(island, target, 0, smc.GUIDED, moves=moves)
 
 
-def island_size(particles: int) -> int:
+def island_size(traced: TracedModel, particles: int | None) -> int:
     """An eighth of `particles`, rounded up to four significant bits so that it splits into blocks."""
+    if particles is None:  # Fewer where each costs more, and more on an accelerator.
+        size = int(np.clip(2 ** math.floor(math.log2(2**21 / traced.form.work)), 128, 1024))
+        return size if jax.default_backend() == "cpu" else 16 * size
     size = -(-particles // ISLANDS)
     grain = 2 ** max(size.bit_length() - 4, 0)
     return -(-size // grain) * grain
@@ -82,10 +87,10 @@ class Run:
         pace = smc.GUIDED if int(target.guide.size) else smc.UNGUIDED
 
         def run(number: int) -> smc.Island:
-            island, *_ = smc.start(make_key(*self.seed, number), target, self.size, self.moves)
+            island, *_ = smc.start(make_key(*self.seed, number), target, size=self.size, moves=self.moves)
             while betas[number] < 1:
                 island = smc.advance(
-                    island, target, self.moves, MAX_STAGES if self.progress is None else 1, pace
+                    island, target, MAX_STAGES if self.progress is None else 1, pace, moves=self.moves
                 )
                 betas[number] = float(island.beta)
                 _check(island)

@@ -79,9 +79,9 @@ class Model:
             )
         tables, shapes = [], []
         for name, prior in [*self.component.items(), *self.shared.items()]:
-            distribution = priors.as_distribution(prior, f"the prior of {name}")
-            tables.append(quantiles.tabulate(distribution, f"the prior of {name}"))
-            shapes.append(distribution.batch_shape)
+            table = priors.tabulate(prior, f"the prior of {name}")
+            tables.append(table.reshape(-1, table.shape[-1]))
+            shapes.append(table.shape[:-1])
         if any(shapes[: len(self.component)]):
             raise InputError("each parameter of a component is one number; give each element its own name.")
         probabilities = priors.count_probabilities(self.count, self.max_count)
@@ -125,10 +125,9 @@ class Form(NamedTuple):
     @property
     def rows(self) -> np.ndarray:
         """The row of the quantile tables that serves each coordinate of a flat position."""
-        parameters = len(self.names)
-        return np.concatenate(
-            [np.tile(np.arange(parameters), self.slots), parameters + np.arange(self.shared_size)]
-        )
+        parameters, cut = len(self.names), self.slots * len(self.names)
+        index = np.arange(cut + self.shared_size)
+        return np.where(index < cut, index % parameters, index - cut + parameters)
 
     def position(self, flat: Any, count: Any) -> Any:
         """A `Position` from its flat coordinates, in NumPy or JAX."""

@@ -1,6 +1,7 @@
 """Climbing to a mode of the posterior at a fixed count, and the Laplace fit there."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
@@ -11,6 +12,7 @@ from jaxtyping import Array, Float, Int
 from radjax.inference.information import Quadratic, local_quadratic
 from radjax.inference.model import Form, TracedModel
 from radjax.inference.position import apply, select
+from radjax.inference.programs import Program
 
 MAX_ITERATIONS = 24
 TOLERANCE = 0.02  # Nats still to gain; the Laplace fit cannot tell the difference.
@@ -24,7 +26,8 @@ class Peak(NamedTuple):
     local: Quadratic  # Of the posterior, not the likelihood.
 
 
-class Mode(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Mode:
     """A normal fit to the posterior at one count, in NumPy, with its sharpest component first."""
 
     components: np.ndarray
@@ -89,7 +92,7 @@ def laplace_fit(form: Form, count: int, peak: Peak) -> Mode:
     )
 
 
-@jax.jit
+@Program
 def climb_from_best(
     model: TracedModel, candidates: Float[Array, "coordinate start try"], counts: Int[Array, " start"]
 ) -> Peak:

@@ -1,6 +1,6 @@
 """The random numbers of one step, drawn in a single call because each call is slow to compile."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,4 +27,5 @@ def draw_noise(key: PRNGKeyArray, normals: int, batch: tuple[int, ...]) -> Noise
 
 def make_key(*seeds: int) -> PRNGKeyArray:
     """A key from whole numbers of any size. Philox is twice as fast as the default on a CPU."""
-    return jax.random.wrap_key_data(np.random.SeedSequence(seeds).generate_state(2), impl="philox4x32")
+    words: Any = np.random.SeedSequence(seeds).generate_state(2)
+    return jax.random.wrap_key_data(words, impl="philox4x32")

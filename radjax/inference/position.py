@@ -16,7 +16,7 @@ class Position(NamedTuple):
 
     components: Float[Array, "slot parameter *batch"]
     shared: Float[Array, "shared *batch"]
-    count: Int[Array, "*batch"]
+    count: Int[Array, "*batch"]  # type: ignore[assignment]
 
     @property
     def slots(self) -> Int[Array, "slot *one"]:

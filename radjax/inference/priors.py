@@ -3,18 +3,21 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from functools import lru_cache
+from numbers import Real
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-import jax
 import numpy as np
-import numpyro.distributions as dist
-from numpyro.distributions import Distribution
-from scipy.special import gammaln, xlog1py, xlogy
+from scipy.special import gammainccinv, gammaincinv, gammaln, xlog1py, xlogy
 
 from radjax.errors import InputError
+from radjax.inference.quantiles import KNOTS, KNOTS_PER_UNIT, PROBABILITIES
 
-Prior = Distribution | str
-CountPrior = Distribution | str | int | np.ndarray
+if TYPE_CHECKING:
+    from numpyro.distributions import Distribution
+
+Prior: TypeAlias = "Distribution | str"
+CountPrior: TypeAlias = "Distribution | str | int | np.ndarray"
 """A discrete distribution, its name, one fixed count, or the probabilities of 0, 1, 2, ..."""
 
 MAX_COUNT = 64
@@ -25,33 +28,42 @@ class Family(NamedTuple):
 
     usage: str
     valid: Callable[..., bool]
-    build: Callable
+    build: Callable[..., np.ndarray]  # Its quantiles at the knots, or its probabilities from 0 up.
 
 
-def log_uniform(low: float, high: float) -> Distribution:
-    """NumPyro's `LogUniform`, with the logarithms taken in double precision."""
-    exponents = dist.Uniform(math.log(low), math.log(high), validate_args=False)
-    return dist.TransformedDistribution(exponents, dist.transforms.ExpTransform(), validate_args=False)
+@lru_cache(maxsize=64)
+def _standard_gamma(shape: float) -> np.ndarray:
+    return np.where(KNOTS < 0, gammaincinv(shape, PROBABILITIES), gammainccinv(shape, PROBABILITIES[::-1]))
 
 
-def uniform(low: float, high: float) -> Distribution:
-    """NumPyro's `Uniform`, without the checks that would each compile a small program."""
-    return dist.Uniform(float(low), float(high), validate_args=False)
-
-
+_STANDARD_LAPLACE = -np.sign(KNOTS) * np.log(2 * np.minimum(PROBABILITIES, PROBABILITIES[::-1]))
 CONTINUOUS = {
-    "uniform": Family("uniform(low, high) with low < high", lambda a, b: a < b, uniform),
-    "loguniform": Family("loguniform(low, high) with 0 < low < high", lambda a, b: 0 < a < b, log_uniform),
-    "normal": Family("normal(mean, sd) with sd > 0", lambda _, sd: sd > 0, dist.Normal),
-    "laplace": Family("laplace(centre, scale) with scale > 0", lambda _, scale: scale > 0, dist.Laplace),
-    "lognormal": Family("lognormal(mean, sd) of the log, with sd > 0", lambda _, sd: sd > 0, dist.LogNormal),
+    "uniform": Family(
+        "uniform(low, high) with low < high", lambda a, b: a < b, lambda a, b: a + (b - a) * PROBABILITIES
+    ),
+    "loguniform": Family(
+        "loguniform(low, high) with 0 < low < high",
+        lambda a, b: 0 < a < b,
+        lambda a, b: a * (b / a) ** PROBABILITIES,
+    ),
+    "normal": Family(
+        "normal(mean, sd) with sd > 0", lambda _, sd: sd > 0, lambda mean, sd: mean + sd * KNOTS
+    ),
+    "lognormal": Family(
+        "lognormal(mean, sd) of the log, with sd > 0",
+        lambda _, sd: sd > 0,
+        lambda mean, sd: np.exp(mean + sd * KNOTS),
+    ),
+    "laplace": Family(
+        "laplace(centre, scale) with scale > 0",
+        lambda _, s: s > 0,
+        lambda centre, s: centre + s * _STANDARD_LAPLACE,
+    ),
     "exponential": Family(
-        "exponential(scale) with scale > 0", lambda s: s > 0, lambda s: dist.Exponential(1 / s)
+        "exponential(scale) with scale > 0", lambda s: s > 0, lambda s: s * _standard_gamma(1)
     ),
     "gamma": Family(
-        "gamma(shape, scale), both above 0",
-        lambda shape, scale: shape > 0 and scale > 0,
-        lambda shape, scale: dist.Gamma(shape, 1 / scale, validate_args=False),
+        "gamma(shape, scale), both above 0", lambda k, s: k > 0 and s > 0, lambda k, s: s * _standard_gamma(k)
     ),
 }
 
@@ -105,14 +117,22 @@ def parse(text: str, families: Mapping[str, Family], what: str) -> tuple[str, li
     return name, numbers
 
 
-def as_distribution(prior: Prior, what: str) -> Distribution:
-    """The NumPyro distribution of one continuous parameter."""
+def tabulate(prior: Prior, what: str) -> np.ndarray:
+    """A continuous prior's quantiles at the knots, on a last axis after any batch shape."""
     if isinstance(prior, str):
         name, numbers = parse(prior, CONTINUOUS, what)
-        return CONTINUOUS[name].build(*numbers)
-    if not isinstance(prior, Distribution) or prior.is_discrete or prior.event_shape:
-        raise InputError(f"{what} must be a continuous NumPyro distribution of one number, or a string.")
-    return prior
+        with np.errstate(over="ignore"):
+            table = CONTINUOUS[name].build(*numbers)
+    else:
+        from radjax.inference.numpyro_priors import quantile_table
+
+        table = quantile_table(prior, what)
+    coarse = table[..., ::KNOTS_PER_UNIT]
+    if not (
+        np.all(np.abs(coarse) < 1e37) and np.all(np.diff(coarse) >= 0) and np.all(np.ptp(coarse, axis=-1))
+    ):
+        raise InputError(f"{what} is impossible or too extreme for single precision; check its parameters.")
+    return table
 
 
 def count_probabilities(prior: CountPrior, cap: int | None = None) -> np.ndarray:
@@ -141,16 +161,12 @@ def _count_weights(prior: CountPrior) -> np.ndarray:
     if isinstance(prior, str):
         name, numbers = parse(prior, DISCRETE, "the count prior")
         return DISCRETE[name].build(*numbers)
-    if isinstance(prior, Distribution):
-        if not prior.is_discrete or prior.shape():
-            raise InputError("the count prior must be a discrete distribution of one number.")
-        with jax.enable_x64(True):
-            inside = np.asarray(prior.support(_COUNTS))
-            weights = np.zeros(len(_COUNTS))
-            weights[inside] = np.exp(np.asarray(prior.log_prob(_COUNTS[inside]), float))
-        return weights
-    if np.ndim(prior):
+    if not isinstance(prior, Real | np.ndarray | list | tuple):
+        from radjax.inference.numpyro_priors import count_weights
+
+        return count_weights(prior, _COUNTS)
+    if not isinstance(prior, Real):
         return np.asarray(prior, float)
     if not _is_range(prior, prior):  # type: ignore[arg-type]
         raise InputError(f"a count of {prior} is impossible; give a whole number from 0 to {MAX_COUNT}.")
-    return 1.0 * (prior == _COUNTS)
+    return 1.0 * np.equal(_COUNTS, float(prior))

@@ -43,7 +43,7 @@ class Search:
 
     def start_from(self, components: Sequence[np.ndarray], shared: np.ndarray | None = None) -> list[Mode]:
         """Climb from these sets of latent components as they are; return the modes that were new."""
-        rows = np.arange(self.starts) % len(components)
+        rows = [row % len(components) for row in range(self.starts)]
         slots = np.zeros((self.starts, TRIES, self.form.slots, len(self.form.names)))
         for row, which in enumerate(rows):
             slots[row, :, : len(components[which])] = components[which]
@@ -97,16 +97,15 @@ class Search:
         best = self.modes[0]
         near = [mode for mode in self.modes if self.log_mass(mode) > self.log_mass(best) - RELEVANT]
         larger = [mode for mode in self.modes if mode.count == best.count + 1][:1]
-        ranked = {id(mode): mode for mode in [best, *larger, *near]}
-        tried = set(map(id, self._tried))
-        return [mode for key, mode in ranked.items() if key not in tried][:2]
+        return [mode for mode in dict.fromkeys([best, *larger, *near]) if mode not in self._tried][:2]
 
     def _edits(self, parent: Mode, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rng, count, parameters = self.rng, parent.count, len(self.form.names)
         rows, place = np.arange(size), (np.arange(size) + rng.random()) / size
         removes = (count > 0) & ((place < 0.3) | (count == self.form.slots))
         adds = ~removes | (place > 0.1)
-        slots, spreads = np.zeros((2, size, self.form.slots, parameters))
+        slots: np.ndarray = np.zeros((size, self.form.slots, parameters))
+        spreads = slots.copy()
         slots[:, :count], spreads[:, :count] = parent.components, parent.spreads
         # The least certain components come last, and are the likeliest to be wrong.
         victims = (count * np.sqrt(rng.random(size))).astype(int)

@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.population import Tally, adapt_step, draw_population, sweep
+from radjax.inference.programs import Program
 from radjax.inference.target import Particle, Target
 from radjax.inference.weights import keeps_effective, next_step, reweight
 
@@ -44,8 +45,8 @@ class Island(NamedTuple):
     tally: Tally
 
 
-@partial(jax.jit, static_argnames=("size", "moves"))
-def start(key: PRNGKeyArray, target: Target, size: int, moves: tuple[Move, ...]) -> tuple[Island, Array]:
+@Program
+def start(key: PRNGKeyArray, target: Target, *, size: int, moves: tuple[Move, ...]) -> tuple[Island, Array]:
     """An island at β = 0, with each particle's log weight."""
     particles = draw_population(key, target, size)
     nans = jnp.sum(~(particles.log_likelihood < jnp.inf))
@@ -59,9 +60,9 @@ def start(key: PRNGKeyArray, target: Target, size: int, moves: tuple[Move, ...])
     ), particles.log_weight
 
 
-@partial(jax.jit, static_argnames="moves", donate_argnames="island")
+@Program
 def advance(
-    island: Island, target: Target, moves: tuple[Move, ...], stages: Array | int, pace: Pace
+    island: Island, target: Target, stages: Array | int, pace: Pace, *, moves: tuple[Move, ...]
 ) -> Island:
     """Run until β = 1, or for `stages` stages so that the caller can report and save."""
     last = island.stages + stages

@@ -5,6 +5,7 @@ much each mode really holds at each count, and where its mass lies.
 """
 
 import math
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -36,13 +37,16 @@ def tuned_target(
     step = float(min(0.1, *(mode.spreads.min(initial=1) / 2 for mode in modes)))
     target = Target(model, build_guide(model, modes, guess, modes), 0.0, step)
 
-    pilot, log_weights = smc.start(key, target, min(size, PILOT_SIZE), moves)
+    pilot, log_weights = smc.start(key, target, size=min(size, PILOT_SIZE), moves=moves)
     log_weights = np.asarray(log_weights, float)
     if not np.isfinite(log_weights).any():
         return target
     weights = np.exp(log_weights - log_weights.max())
     if weights.sum() ** 2 / (weights**2).sum() < len(weights) / 4:
-        pilot, weights = smc.advance(pilot, target, moves, PILOT_STAGES, PILOT_PACE), np.ones(len(weights))
+        pilot, weights = (
+            smc.advance(pilot, target, PILOT_STAGES, PILOT_PACE, moves=moves),
+            np.ones(len(weights)),
+        )
     counts, place = jax.device_get((pilot.particles.position.count, pilot.particles.match))
     with np.errstate(invalid="ignore"):
         of_prior = np.nan_to_num(
@@ -84,7 +88,8 @@ def _refit(mode: Mode, white: np.ndarray, weights: np.ndarray) -> Mode:
     factor = np.linalg.cholesky(mode.covariance)
     covariance = factor @ (trust * covariance + (1 - trust) * np.eye(size)) @ factor.T
     centre, cut = mode.centre + trust * factor @ mean, mode.components.size
-    return mode._replace(
+    return replace(
+        mode,
         components=centre[:cut].reshape(mode.components.shape),
         shared=centre[cut:],
         spreads=np.sqrt(np.diag(covariance))[:cut].reshape(mode.components.shape),

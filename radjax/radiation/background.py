@@ -56,6 +56,6 @@ def known_background(survey: Survey, measured: Survey | None, rate: float | None
     return Background(np.where(found, rates[index], typical), doubt, True, notes)
 
 
-def _rate(counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+def _rate(counts: np.ndarray | float, exposure: np.ndarray | float) -> np.ndarray:
     # No counts at all does not mean no background.
     return np.maximum(counts, 0.5) / exposure

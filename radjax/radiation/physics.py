@@ -32,6 +32,7 @@ class Readings(NamedTuple):
     attenuation: Any = None  # Per metre.
     dead_time: Any = None  # Seconds.
     position_variance: Any = None  # Square metres, along each axis.
+    own: Any = None  # Whatever else a likelihood's `prepare` works out.
 
 
 class Expectation(NamedTuple):

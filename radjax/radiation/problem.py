@@ -1,5 +1,7 @@
 """A survey and a user's assumptions, as a `Model`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference import priors, quantiles
+from radjax.inference import priors
 from radjax.inference.model import Model
-from radjax.radiation import ranges
+from radjax.radiation import paper, ranges
 from radjax.radiation.background import Background, known_background
 from radjax.radiation.likelihoods import LIKELIHOODS
 from radjax.radiation.physics import Readings
@@ -82,14 +84,14 @@ class Problem:
         assumed, likelihood = self.assumptions, LIKELIHOODS[self.assumptions.likelihood]
         chosen: dict[str, Any] = {name: str(span) for name, span in self.ranges.items()}
         for name, origin in zip("xy", self.origin, strict=True):
-            chosen[name] = priors.uniform(self.ranges[name].low - origin, self.ranges[name].high - origin)
+            chosen[name] = str(Range(self.ranges[name].low - origin, self.ranges[name].high - origin, False))
         if assumed.likelihood == "robust":
             chosen |= MODEL_ERROR_PRIORS
         if self.readings.log_relative_background is not None:
             chosen["efficiency_link"] = EFFICIENCY_LINK_PRIOR
         if assumed.strength_prior is not None:
-            chosen["strength"] = priors.as_distribution(assumed.strength_prior, "--strength-prior")
-            if quantiles.tabulate(chosen["strength"], "--strength-prior").min() < 0:
+            chosen["strength"] = assumed.strength_prior
+            if priors.tabulate(assumed.strength_prior, "--strength-prior").min() < 0:
                 raise InputError(
                     "--strength-prior allows negative strengths; use gamma, loguniform or a range from 0."
                 )
@@ -100,7 +102,7 @@ class Problem:
             if prior is not None
         )
         is_open = assumed.max_sources is None and priors.is_unbounded(count)
-        return Model(
+        model = Model(
             likelihood.log_likelihood,
             component=component,
             count=count,
@@ -115,6 +117,7 @@ class Problem:
             log_likelihood_offset=likelihood.offset(self.readings),
             work=len(self.readings.x) * (2 if assumed.likelihood == "robust" else 1),
         )
+        return paper.adapt(model, assumed.likelihood)
 
 
 def pose(survey: Survey, measured_background: Survey | None, assumed: Assumptions) -> Problem:
@@ -138,6 +141,8 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     size, reach = max(x.high - x.low, y.high - y.low), ranges.typical_reach(survey, x, y)
     origin = float(x.low + x.high) / 2, float(y.low + y.high) / 2
     readings = _readings(survey, background, assumed, origin, size)
+    if prepare := getattr(LIKELIHOODS[assumed.likelihood], "prepare", None):
+        readings = prepare(readings, survey, measured_background)
 
     if assumed.strength_prior is None:
         rate = np.full(len(survey), ranges.quiet_rate(survey)) if background is None else background.rate
@@ -194,7 +199,7 @@ def _readings(
     }
     if is_linked:
         relative = np.log(background.rate / np.median(background.rate))
-        # The ground alone makes backgrounds differ by a quarter or so; only what exceeds that speaks of the detector.
+        # The ground alone makes backgrounds differ by a quarter or so; only more speaks of the detector.
         columns["log_relative_background"] = relative * relative**2 / (relative**2 + 0.25**2)
     rows = np.arange(padded_size(len(survey)))
     return Readings(

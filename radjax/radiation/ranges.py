@@ -40,7 +40,7 @@ class Range(NamedTuple):
 def default_region(survey: Survey) -> tuple[Range, Range]:
     """The readings' bounding box, with a margin."""
     height = 0 if survey.z is None else float(np.median(survey.z))
-    margin = MARGIN * max(np.ptp(survey.x), np.ptp(survey.y))
+    margin = MARGIN * float(max(np.ptp(survey.x), np.ptp(survey.y)))
     if margin == 0:
         raise InputError(
             f"{survey.name}: every reading is at one place, which locates nothing; "

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
 from numbers import Integral
@@ -61,22 +62,26 @@ def infer(
         raise InputError(f"seed is {seed}; give a whole number, 0 or more.")
     if model.max_count is None and priors.is_unbounded(model.count):
         model = replace(model, max_count=6, widen_to=model.widen_to or 48)
-    sampler = getattr(import_module(f"radjax.inference.{METHODS[method]}"), METHODS[method])
+    module = import_module(f"radjax.inference.{METHODS[method]}")
+    sampler, particles = getattr(module, METHODS[method]), particles and int(particles)
     while True:
         traced = prepare(model)
         form, limit = traced.form, model.widen_to or 0
         search = Search(model, traced, np.random.default_rng(seed))
         is_guided = guide and form.differentiable
         if is_guided:
-            if start is not None:
-                search.start_from([traced.latent_on_host(start)[: form.slots]])
-            search.run()
+            with ThreadPoolExecutor(1) as aside:  # The sampler compiles while the search does.
+                if hasattr(module, "warm_up"):
+                    aside.submit(module.warm_up, traced, guide=is_guided, particles=particles)
+                if start is not None:
+                    search.start_from([traced.latent_on_host(start)[: form.slots]])
+                search.run()
         can_widen = model.max_count is not None and model.max_count == form.slots < limit
         if not (can_widen and is_guided and search.modes[0].count == form.slots):
             samples = sampler(
                 search,
                 guide=is_guided,
-                particles=particles and int(particles),
+                particles=particles,
                 seed=int(seed),
                 progress=progress,
                 **options,

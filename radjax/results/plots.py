@@ -1,6 +1,7 @@
 """Plots that suit any model, and the parts that the problems' own plots share."""
 
 from os import PathLike
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -53,13 +54,15 @@ def credible_region(x: np.ndarray, y: np.ndarray) -> list[list[np.ndarray]]:
     low, high = np.quantile(turned, [0.004, 0.996], axis=0)
     cell = np.maximum(high - low, 1e-9) / 64
     cells = (turned - low) / cell + 16
-    density = gaussian_filter(np.histogram2d(*cells.T, bins=96, range=[[0, 96]] * 2)[0], 2, mode="constant")
+    density = gaussian_filter(
+        np.histogram2d(cells[:, 0], cells[:, 1], bins=np.arange(97))[0], 2, mode="constant"
+    )
     density[[0, -1]] = density[:, [0, -1]] = 0
     level = max(np.quantile(map_coordinates(density, cells.T - 0.5, order=1), 1 - CREDIBILITY), 1e-9)
-    polygons, offsets = contour_generator(z=density.T, fill_type="OuterOffset").filled(level, np.inf)
+    filled: Any = contour_generator(z=density.T, fill_type="OuterOffset").filled(level, np.inf)
     return [
         np.split(((polygon - 15.5) * cell + low) @ rotation.T + centre, starts[1:-1])
-        for polygon, starts in zip(polygons, offsets, strict=True)
+        for polygon, starts in zip(*filled, strict=True)
     ]
 
 
@@ -74,7 +77,7 @@ def plot_components(result: Result, ax: Axes | None = None) -> Axes:
     for slots, shade, label in [*groups, (slice(result.count, None), "0.6", "others")]:
         values = [draw[:, slots][~np.isnan(draw[:, slots])] for draw in draws]
         if len(values[0]) and len(names) == 2:
-            ax.scatter(*values, s=4, alpha=0.4, linewidths=0, color=shade, label=label)
+            ax.scatter(values[0], values[1], s=4, alpha=0.4, linewidths=0, color=shade, label=label)
         elif len(values[0]):
             ax.hist(values[0], bins=40, alpha=0.7, color=shade, label=label)
     ax.set(

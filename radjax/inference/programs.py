@@ -1,0 +1,98 @@
+"""`jax.jit`, with compiled programs that can outlive the process.
+
+JAX's own cache finds a program by its lowered text, so each new process still spends seconds
+tracing and lowering. The command therefore files whole executables, under the shapes and
+settings that they were compiled for. Only radjax's own models are filed: a change in a user's
+function could not be seen from its name.
+"""
+
+import hashlib
+import os
+import pickle
+import re
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, update_wrapper
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import serialize_executable
+
+from radjax.errors import InputError
+from radjax.files import replacing
+
+_folder: Path | None = None
+
+
+def keep_programs_in(folder: Path) -> None:
+    """From now on, file compiled programs in `folder`, and look for them there first."""
+    global _folder
+    # A program that came from JAX's own cache has lost the machine code that filing it needs.
+    jax.config.update("jax_enable_compilation_cache", False)
+    _folder = folder
+
+
+class Program:
+    """A jitted function. Its keyword arguments are static, and its positional ones are traced."""
+
+    def __init__(self, function: Callable) -> None:
+        self.jitted = jax.jit(function, static_argnames=_keywords(function))
+        self._loaded: dict[Any, Callable] = {}
+        self._name = f"{function.__module__}.{function.__name__}"
+        self._lock = threading.Lock()
+        update_wrapper(self, function)
+
+    def __call__(self, *arguments: Any, **static: Any) -> Any:
+        if _folder is None:
+            return self.jitted(*arguments, **static)
+        return self._executable(_folder, arguments, static)(*jax.tree.leaves(arguments))
+
+    def _executable(self, folder: Path, arguments: tuple, static: dict[str, Any]) -> Callable:
+        leaves, structure = jax.tree.flatten(arguments)
+        key = structure, tuple(map(jax.typeof, leaves)), tuple(sorted(static.items()))
+        with self._lock:
+            if key not in self._loaded:
+                name = re.sub(r" at 0x\w+", "", repr((self._name, key, _setting())))
+                path = folder / f"{hashlib.sha256(name.encode()).hexdigest()}.program"
+                self._loaded[key] = _read(path) or _write(path, self._compile(structure, leaves, static))
+            return self._loaded[key]
+
+    def _compile(self, structure: Any, leaves: list, static: dict[str, Any]) -> jax.stages.Compiled:
+        return (
+            jax.jit(lambda *flat: self.jitted(*structure.unflatten(flat), **static)).lower(*leaves).compile()
+        )
+
+
+def _keywords(function: Callable) -> tuple[str, ...]:
+    code = function.__code__
+    return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+
+
+@cache
+def _setting() -> tuple:
+    """All else that a compiled program depends on: the source, JAX, its flags and the hardware."""
+    sources = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        sources.update(path.read_bytes())
+    flags = sorted(
+        (name, value)
+        for name, value in os.environ.items()
+        if name.startswith(("XLA_", "JAX_")) and "CACHE" not in name
+    )
+    devices = [(device.device_kind, device.client.platform_version) for device in jax.devices()]
+    return sources.hexdigest(), jax.__version__, flags, devices, np.show_config("dicts")["SIMD Extensions"]
+
+
+def _read(path: Path) -> Callable | None:
+    with suppress(OSError, EOFError, pickle.UnpicklingError, jax.errors.JaxRuntimeError):
+        return serialize_executable.deserialize_and_load(*pickle.loads(path.read_bytes()))
+    return None
+
+
+def _write(path: Path, compiled: jax.stages.Compiled) -> Callable:
+    with suppress(InputError), replacing(path) as temporary:  # A cache that cannot be written is only slower.
+        temporary.write_bytes(pickle.dumps(serialize_executable.serialize(compiled)))
+    return compiled
