@@ -25,7 +25,10 @@ from radjax.inference.noise import Noise
 from radjax.inference.position import Position, apply, select, spread, total
 
 MAX_MODES = 8
-TAIL_SCALES, TAIL_SHARES = (1.0, 1.35, 2.5), (0.7, 0.22, 0.08)
+# Most draws of a mode are its normal, some widened along every axis. The rest are stretched along
+# one axis only, which reaches the long tail of one parameter without spoiling all the others.
+SCALES, SCALE_SHARES = (1.0, 1.35, 2.5), (0.56, 0.12, 0.04)
+STRETCH, STRETCH_SHARE = 3.5, 0.28
 
 
 class Fits(NamedTuple):
@@ -35,6 +38,7 @@ class Fits(NamedTuple):
     centre: Float[Array, "mode coordinate"]
     colour: Float[Array, "mode coordinate coordinate"]
     whiten: Float[Array, "mode coordinate coordinate"]
+    stretch_shares: Float[Array, "mode coordinate"]  # How often each axis is the stretched one.
     sharpness: Float[Array, "mode slot parameter"]  # One over each anchor's marginal sd.
     log_factor: Float[Array, "mode count"]  # All of log(q / prior) that depends on the count alone.
 
@@ -74,23 +78,27 @@ def build_guide(
     shares = np.exp(log_counts)[None] if shares is None else shares / shares.sum()
     with np.errstate(divide="ignore", invalid="ignore"):
         log_factors = np.where(shares > 0, np.log(shares) - log_counts, -np.inf)
-    shapes = [(), (size,), (size, size), (size, size), (form.slots, parameters), (form.slots + 1,)]
-    anchors, centre, colour, whiten, sharpness, log_factor = (
+    shapes = [(), (size,), (size, size), (size, size), (size,), (form.slots, parameters), (form.slots + 1,)]
+    anchors, centre, colour, whiten, stretch_shares, sharpness, log_factor = (
         np.zeros((MAX_MODES, *shape)) for shape in shapes
     )
     lead_centre, lead_scale = np.zeros((MAX_MODES, parameters)), np.ones((MAX_MODES, parameters))
     for i, mode in enumerate(modes):
         used, k = mode.coordinates(form), mode.count
-        factor = np.linalg.cholesky(mode.covariance)
+        factor = mode.factor()
         anchors[i], centre[i, used] = k, mode.centre
         colour[i][np.ix_(used, used)], whiten[i][np.ix_(used, used)] = factor, np.linalg.inv(factor)
+        stretch_shares[i, used] = 1 / max(len(used), 1)
+        if k:  # Long tails mostly belong to the least certain anchor.
+            stretch_shares[i, used[(k - 1) * parameters : k * parameters]] += 1.5 / parameters
+            stretch_shares[i] /= 2.5
         sharpness[i, :k] = 1 / mode.spreads
         orderings = gammaln(counts + 1) - gammaln(np.maximum(counts - k, 0) + 1)
         log_factor[i] = log_factors[i] - orderings - np.log(np.diag(factor)).sum()
     for i, mode in zip(range(MAX_MODES), cycle(mode for mode in leads if mode.count), strict=False):
         lead_centre[i], lead_scale[i] = mode.components[-1], 1.2 * mode.spreads[-1]
     padded = np.concatenate([shares[:-1], np.zeros((MAX_MODES - len(modes), len(counts))), shares[-1:]])
-    fits = Fits(anchors.astype(np.int32), centre, colour, whiten, sharpness, log_factor)  # type: ignore[arg-type]
+    fits = Fits(anchors.astype(np.int32), centre, colour, whiten, stretch_shares, sharpness, log_factor)  # type: ignore[arg-type]
     guide = Guide(np.int32(len(modes)), fits, padded, log_factors[-1], lead_centre, lead_scale)  # type: ignore[arg-type]
     return jax.device_put(guide)
 
@@ -111,8 +119,13 @@ def match(guide: Guide, form: Form, position: Position) -> Match:
         distance, dimension = total(white**2), fit.anchors * len(form.names) + form.shared_size
         tails = [
             math.log(share) - dimension * math.log(scale) - distance / (2 * scale**2)
-            for scale, share in zip(TAIL_SCALES, TAIL_SHARES, strict=True)
+            for scale, share in zip(SCALES, SCALE_SHARES, strict=True)
         ]
+        typical = jnp.minimum(dimension, 160)  # Taken out of the exponent, to keep it within float32.
+        stretched = apply(
+            fit.stretch_shares, jnp.exp((typical - distance + (1 - STRETCH**-2) * white**2) / 2)
+        )
+        tails.append(jnp.log(jnp.where(dimension > 0, stretched / STRETCH, 1) * STRETCH_SHARE) - typical / 2)
         term = fit.log_factor.take(count, mode="clip") + _log_sum(tails) + total(flat**2) / 2
         place = select(term > best_term, (index, anchor, white), best[1:])
         return Match(_log_sum([best.log_ratio, term]), *place), jnp.maximum(term, best_term)
@@ -130,14 +143,17 @@ def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, 
     edges = jnp.cumsum(guide.shares.ravel())
     cell = jnp.searchsorted(edges, noise.uniform[0] * edges[-1], method="compare_all").astype(jnp.int32)
     term, count = jnp.divmod(cell, form.slots + 1)
-    scale = jnp.asarray(TAIL_SCALES)[
-        sum(noise.uniform[1] > edge for edge in np.cumsum(TAIL_SHARES)[:-1].tolist())
-    ]
+    kind = sum(noise.uniform[1] > edge for edge in np.cumsum(SCALE_SHARES).tolist())
 
     def add_mode(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         fit = jax.tree.map(lambda rows: rows[index], guide.fits)
         centre, used = spread(fit.centre, count), spread(jnp.diag(fit.colour) > 0, count)
-        flat = jnp.where(used, centre + scale * apply(fit.colour, noise.normal), noise.normal)
+        ends = spread(jnp.cumsum(fit.stretch_shares), count)
+        is_stretched = (ends - spread(fit.stretch_shares, count) <= noise.uniform[2]) & (
+            noise.uniform[2] < ends
+        )
+        scales = jnp.where(is_stretched & (kind == len(SCALES)), STRETCH, jnp.asarray([*SCALES, 1])[kind])
+        flat = jnp.where(used, centre + apply(fit.colour, scales * noise.normal), noise.normal)
         position = form.position(flat, count)
         anchor, _ = _align(position, form.position(centre, count), spread(fit.sharpness, count), fit.anchors)
         canonical = jnp.all((anchor == position.slots) | (position.slots >= fit.anchors), axis=0)

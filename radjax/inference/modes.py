@@ -26,6 +26,13 @@ class Peak(NamedTuple):
     local: Quadratic  # Of the posterior, not the likelihood.
 
 
+class Spring(NamedTuple):
+    """A normal factor on the posterior, which drags a climb away from the mode. No stiffness, no spring."""
+
+    stiffness: np.ndarray
+    rest: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Mode:
     """A normal fit to the posterior at one count, in NumPy, with its sharpest component first."""
@@ -46,14 +53,24 @@ class Mode:
     def centre(self) -> np.ndarray:
         return np.concatenate([self.components.ravel(), self.shared])
 
+    def least_certain_first(self) -> np.ndarray:
+        """The coordinates of the components in reverse, then the shared ones."""
+        cut = self.components.size
+        return np.concatenate([np.arange(cut)[::-1], np.arange(cut, len(self.covariance))])
+
+    def factor(self) -> np.ndarray:
+        """A root of the covariance whose first axes move the least certain component, the rest following."""
+        order = self.least_certain_first()
+        return np.linalg.cholesky(self.covariance[order][:, order])[order][:, order]
+
     def coordinates(self, form: Form) -> np.ndarray:
         """Where this mode's coordinates lie in a flat position."""
         return used_coordinates(form, self.count)
 
-    def resembles(self, other: "Mode") -> bool:
-        """Whether `other` lies well inside this fit."""
+    def distance(self, other: "Mode") -> float:
+        """The squared Mahalanobis distance of `other` from this fit, whatever its labels."""
         if other.count != self.count:
-            return False
+            return math.inf
         distances = (((other.components[None] - self.components[:, None]) / self.spreads[:, None]) ** 2).sum(
             -1
         )
@@ -62,49 +79,59 @@ class Mode:
             order.append(row.argmin())
             distances[:, order[-1]] = np.inf
         offset = np.concatenate([other.components[order].ravel(), other.shared]) - self.centre
-        return bool(offset @ np.linalg.solve(self.covariance, offset) < 3)
+        return float(offset @ np.linalg.solve(self.covariance, offset))
 
 
 def used_coordinates(form: Form, count: int) -> np.ndarray:
-    return np.r_[: count * len(form.names), len(form.rows) - form.shared_size : len(form.rows)]
+    parameters = len(form.names)
+    return np.concatenate(
+        [np.arange(count * parameters), form.slots * parameters + np.arange(form.shared_size)]
+    )
 
 
-def laplace_fit(form: Form, count: int, peak: Peak) -> Mode:
-    """The mode at the end of a climb."""
+def laplace_fit(form: Form, count: int, peaks: Peak, row: int, log_height: float) -> Mode:
+    """The fit at the end of one of a batch of climbs, which are in NumPy."""
     used, parameters = used_coordinates(form, count), len(form.names)
-    curvatures, axes = np.linalg.eigh(np.asarray(peak.local.information, float)[np.ix_(used, used)])
+    curvatures, axes = np.linalg.eigh(np.asarray(peaks.local.information[row], float)[used][:, used])
     # The prior alone gives 1; anything less is rounding.
     curvatures = np.maximum(curvatures, 1)
     covariance = (axes / curvatures) @ axes.T
     cut = count * parameters
     spreads = np.sqrt(np.diag(covariance))[:cut].reshape(count, parameters)
     rank = np.argsort(spreads.prod(axis=1))
-    order = np.r_[(rank[:, None] * parameters + np.arange(parameters)).ravel(), cut : len(used)]
-    centre = np.asarray(peak.flat, float)[used[order]]
+    order = np.concatenate(
+        [np.arange(cut).reshape(count, parameters)[rank].ravel(), np.arange(cut, len(used))]
+    )
+    centre = np.asarray(peaks.flat[row], float)[used[order]]
     return Mode(
         components=centre[:cut].reshape(count, parameters),
         shared=centre[cut:],
         spreads=spreads[rank],
-        covariance=covariance[np.ix_(order, order)],
-        log_height=float(peak.log_height),
-        log_mass=float(peak.log_height) - np.log(curvatures).sum() / 2 + math.lgamma(count + 1),
-        residuals=np.asarray(peak.local.residuals),
+        covariance=covariance[order][:, order],
+        log_height=log_height,
+        log_mass=log_height - np.log(curvatures).sum() / 2 + math.lgamma(count + 1),
+        residuals=np.asarray(peaks.local.residuals[row]),
     )
 
 
 @Program
 def climb_from_best(
-    model: TracedModel, candidates: Float[Array, "coordinate start try"], counts: Int[Array, " start"]
+    model: TracedModel,
+    candidates: Float[Array, "coordinate start try"],
+    counts: Int[Array, " start"],
+    springs: Spring,
 ) -> Peak:
     """For each start, climb from the best of its tries."""
     coordinates, starts, tries = candidates.shape
     flat = candidates.reshape(coordinates, starts * tries)
     heights = model.log_likelihood(model.form.position(flat, counts.repeat(tries))).reshape(starts, tries)
     best = jnp.where(heights < jnp.inf, heights, -jnp.inf).argmax(axis=1)
-    return jax.vmap(_climb, in_axes=(None, 1, 0))(model, candidates[:, jnp.arange(starts), best], counts)
+    return jax.vmap(_climb, in_axes=(None, 1, 0, 0))(
+        model, candidates[:, jnp.arange(starts), best], counts, springs
+    )
 
 
-def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array) -> Peak:
+def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array, spring: Spring) -> Peak:
     """Levenberg-Marquardt on the log posterior."""
     form, index = model.form, jnp.arange(len(start))
     used = (index < count * len(form.names)) | (index >= len(start) - form.shared_size)
@@ -112,10 +139,15 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array)
 
     def assess(flat: Array) -> Peak:
         score, information, residuals = local_quadratic(model, lambda z: form.position(z, count), flat)
-        latent = jnp.where(used, flat, 0)
-        height = model.log_likelihood(form.position(flat, count)) - apply(latent, latent) / 2
-        information = jnp.where(used & used[:, None], information, 0) + identity
-        return Peak(flat, height, Quadratic(jnp.where(used, score, 0) - latent, information, residuals))
+        latent, pull = jnp.where(used, flat, 0), spring.stiffness * (spring.rest - flat)
+        height = (
+            model.log_likelihood(form.position(flat, count))
+            - jnp.sum(latent**2 + pull * (spring.rest - flat)) / 2
+        )
+        information = jnp.where(used & used[:, None], information, 0) + identity * (1 + spring.stiffness)
+        return Peak(
+            flat, height, Quadratic(jnp.where(used, score, 0) - latent + pull, information, residuals)
+        )
 
     def iterate(carry: tuple) -> tuple:
         iteration, best, trial, damping, _ = carry

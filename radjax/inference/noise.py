@@ -27,5 +27,8 @@ def draw_noise(key: PRNGKeyArray, normals: int, batch: tuple[int, ...]) -> Noise
 
 def make_key(*seeds: int) -> PRNGKeyArray:
     """A key from whole numbers of any size. Philox is twice as fast as the default on a CPU."""
-    words: Any = np.random.SeedSequence(seeds).generate_state(2)
+    return as_key(np.random.SeedSequence(seeds).generate_state(2))
+
+
+def as_key(words: Any) -> PRNGKeyArray:
     return jax.random.wrap_key_data(words, impl="philox4x32")

@@ -46,7 +46,7 @@ class Program:
         update_wrapper(self, function)
 
     def __call__(self, *arguments: Any, **static: Any) -> Any:
-        if _folder is None:
+        if _folder is None or jax.device_count() > 1:
             return self.jitted(*arguments, **static)
         return self._executable(_folder, arguments, static)(*jax.tree.leaves(arguments))
 

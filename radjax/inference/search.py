@@ -13,7 +13,7 @@ import numpy as np
 
 from radjax.inference.guide import MAX_MODES
 from radjax.inference.model import Model, TracedModel
-from radjax.inference.modes import Mode, climb_from_best, laplace_fit
+from radjax.inference.modes import Mode, Spring, climb_from_best, laplace_fit
 from radjax.inference.quantiles import KNOTS
 
 TRIES = 16  # Random edits of which each climb starts from the best.
@@ -138,21 +138,21 @@ class Search:
         candidates = np.concatenate([slots.reshape(self.starts, TRIES, -1), shared], axis=-1).transpose(
             2, 0, 1
         )
-        peaks = jax.device_get(climb_from_best(self.traced, candidates, counts.astype(np.int32)))
+        slack = Spring(*np.zeros((2, self.starts, len(candidates))))
+        peaks = jax.device_get(climb_from_best(self.traced, candidates, counts.astype(np.int32), slack))
         new: list[Mode] = []
-        seen: list[tuple[int, float]] = []
-        for row in np.argsort(-peaks.log_height):
+        for row in self._distinct(peaks.flat, peaks.log_height, counts):
             count, height = int(counts[row]), float(peaks.log_height[row])
             rivals = [mode for mode in self.modes if mode.count == count]
-            is_hopeless = not height > max(
-                [mode.log_height - 2 * RELEVANT for mode in rivals], default=-np.inf
-            )
-            if is_hopeless or sum(other == count for other, _ in seen) >= MAX_MODES:
+            if height < max([mode.log_height for mode in rivals], default=-np.inf) - 2 * RELEVANT:
                 continue
-            seen.append((count, height))
-            mode = laplace_fit(self.form, count, jax.tree.map(lambda leaf, row=row: leaf[row], peaks))
+            mode = laplace_fit(self.form, count, peaks, row, height)
             twin = next(
-                (rival for rival in rivals if abs(rival.log_height - height) < 5 and rival.resembles(mode)),
+                (
+                    rival
+                    for rival in rivals
+                    if abs(rival.log_height - height) < 5 and rival.distance(mode) < 3
+                ),
                 None,
             )
             if twin is None:
@@ -162,3 +162,21 @@ class Search:
                 self.modes = [mode if other is twin else other for other in self.modes]
         self.modes.sort(key=self.log_mass, reverse=True)
         return new
+
+    def _distinct(self, flat: np.ndarray, heights: np.ndarray, counts: np.ndarray) -> list[int]:
+        """The highest few climbs of each count, less those that end where a higher one does."""
+        components = self.form.position(flat.T, counts).components
+        # Two sums over the live slots tell peaks apart whatever their labels, mirror images too.
+        live = components * (np.arange(self.form.slots)[:, None, None] < counts)
+        marks = np.vstack([live.sum(axis=0), np.abs(live).sum(axis=0), heights / 10]).T
+        with np.errstate(invalid="ignore"):
+            same = (np.abs(marks[:, None] - marks).max(axis=-1) < 0.01) & (counts[:, None] == counts)
+        rows: list[int] = []
+        for row in np.argsort(-heights).tolist():
+            if (
+                heights[row] > -np.inf
+                and not same[row, rows].any()
+                and np.sum(counts[rows] == counts[row]) < MAX_MODES
+            ):
+                rows.append(row)
+        return rows

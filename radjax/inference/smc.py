@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
 from radjax.inference.moves.metropolis import Move
+from radjax.inference.noise import as_key
 from radjax.inference.population import Tally, adapt_step, draw_population, sweep
 from radjax.inference.programs import Program
 from radjax.inference.target import Particle, Target
@@ -35,7 +36,7 @@ GUIDED, UNGUIDED = Pace(1 / 3, 4), Pace(0.6, 16)
 class Island(NamedTuple):
     """All that an independent run needs to go on."""
 
-    key: PRNGKeyArray
+    key: UInt32[Array, " word"]  # As plain numbers, which can be saved.
     particles: Particle
     beta: Float[Array, ""]
     smallest_step: Float[Array, ""]
@@ -48,7 +49,8 @@ class Island(NamedTuple):
 @Program
 def start(key: PRNGKeyArray, target: Target, *, size: int, moves: tuple[Move, ...]) -> tuple[Island, Array]:
     """An island at β = 0, with each particle's log weight."""
-    particles = draw_population(key, target, size)
+    key = jax.random.key_data(key)
+    particles = draw_population(as_key(key), target, size)
     nans = jnp.sum(~(particles.log_likelihood < jnp.inf))
     particles = particles._replace(
         log_likelihood=jnp.where(particles.log_likelihood < jnp.inf, particles.log_likelihood, -jnp.inf)
@@ -75,13 +77,15 @@ def advance(
 
 def _stage(island: Island, target: Target, moves: tuple[Move, ...], pace: Pace) -> Island:
     # Blocks of the first draw fold small numbers into the island's key, so stages count down from the top.
-    key = jax.random.fold_in(island.key, 2**31 - 1 - island.stages)
+    key = jax.random.fold_in(as_key(island.key), 2**31 - 1 - island.stages)
     log_weights = island.particles.log_weight
     rise = next_step(log_weights, 1 - island.beta, keeps_effective(pace.effective_share))
     beta = jnp.where(rise < 1 - island.beta, island.beta + rise, 1)
     survivors, log_mean_weight = reweight(key, rise * log_weights)
     particles = jax.tree.map(lambda array: array.take(survivors, axis=-1, mode="clip"), island.particles)
     before = _watched(particles)
+    # The many copies of one heavy particle need a few sweeps to part, however well the rest have mixed.
+    least_sweeps = jnp.exp(rise * log_weights.max() - log_mean_weight) / 10
 
     def move(carry: tuple[Island, Array]) -> tuple[Island, Array]:
         now = carry[0]
@@ -97,7 +101,8 @@ def _stage(island: Island, target: Target, moves: tuple[Move, ...], pace: Pace) 
         return now, jnp.mean(before * _watched(particles), axis=1).max()
 
     def unmixed(carry: tuple[Island, Array]) -> Array:
-        return (carry[1] > MIXED) & (carry[0].sweeps < island.sweeps + pace.most_sweeps)
+        done = carry[0].sweeps - island.sweeps
+        return ((carry[1] > MIXED) | (done < least_sweeps)) & (done < pace.most_sweeps)
 
     moved, _ = jax.lax.while_loop(unmixed, move, (island._replace(particles=particles), jnp.ones(())))
     return moved._replace(

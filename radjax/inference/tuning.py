@@ -12,14 +12,15 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from radjax.inference import smc
-from radjax.inference.guide import build_guide
+from radjax.inference.guide import MAX_MODES, build_guide
 from radjax.inference.model import TracedModel
 from radjax.inference.modes import Mode
-from radjax.inference.search import Search
+from radjax.inference.search import TRIES, Search
+from radjax.inference.tails import tail_fits
 from radjax.inference.target import Target
 
 DEFENSIVE_SHARE = 0.03  # The least that the plain prior keeps, which bounds the weights.
-NEGLIGIBLE = 0.01  # A mode with less would cost more than it helps, unless it stands for a count.
+NEGLIGIBLE = 0.01  # A mode with less would cost more than it helps, unless it stands for a count or a tail.
 PILOT_SIZE, PILOT_STAGES, PILOT_PACE = 2**14, 30, smc.Pace(1 / 3, 2)
 
 
@@ -30,12 +31,18 @@ def tuned_target(
     modes = [] if search is None else search.best()
     if search is None or not modes:
         return Target(model, build_guide(model), 0.0, 0.1)
+    tails = [
+        fit
+        for fit in tail_fits(model, modes[0], search.starts, TRIES)
+        if all(mode.distance(fit) > 4 for mode in modes)
+    ]
+    leads, modes = modes, modes[: MAX_MODES - len(tails)] + tails
     log_counts = np.asarray(model.log_counts, float)
     masses = np.exp([search.log_mass(mode) - search.log_mass(modes[0]) for mode in modes])
     guess = np.array([_further_counts(log_counts, mode.count) for mode in modes]) * masses[:, None] ** 0.6
     guess = np.vstack([0.88 * guess / guess.sum(), 0.12 * np.exp(log_counts)])
     step = float(min(0.1, *(mode.spreads.min(initial=1) / 2 for mode in modes)))
-    target = Target(model, build_guide(model, modes, guess, modes), 0.0, step)
+    target = Target(model, build_guide(model, modes, guess, leads), 0.0, step)
 
     pilot, log_weights = smc.start(key, target, size=min(size, PILOT_SIZE), moves=moves)
     log_weights = np.asarray(log_weights, float)
@@ -62,9 +69,11 @@ def tuned_target(
     counts_of_modes = [mode.count for mode in modes]
     is_best_of_count = np.array([count not in counts_of_modes[:i] for i, count in enumerate(counts_of_modes)])
     held = np.maximum(found[:-1].sum(axis=1), masses / masses.sum() / 5)
-    keep = np.flatnonzero(held > np.where(is_best_of_count, NEGLIGIBLE / 100, NEGLIGIBLE))
+    keep = np.flatnonzero(
+        held > np.where(is_best_of_count | [mode in tails for mode in modes], NEGLIGIBLE / 100, NEGLIGIBLE)
+    )
     refitted = [_refit(modes[i], place.white[modes[i].coordinates(model.form)], of_modes[i]) for i in keep]
-    return target._replace(guide=build_guide(model, refitted, shares[[*keep, -1]], modes))
+    return target._replace(guide=build_guide(model, refitted, shares[[*keep, -1]], leads))
 
 
 def _further_counts(log_counts: np.ndarray, anchors: int) -> np.ndarray:
@@ -84,8 +93,8 @@ def _refit(mode: Mode, white: np.ndarray, weights: np.ndarray) -> Mode:
     trust, weights, white = effective / (effective + 4 * size), weights / weights.sum(), white.clip(-30, 30)
     mean = white @ weights
     # The guide's tails add width of their own.
-    covariance = 0.85 * np.einsum("in,jn->ij", (white - mean[:, None]) * weights, white - mean[:, None])
-    factor = np.linalg.cholesky(mode.covariance)
+    covariance = 0.9 * np.einsum("in,jn->ij", (white - mean[:, None]) * weights, white - mean[:, None])
+    factor = mode.factor()
     covariance = factor @ (trust * covariance + (1 - trust) * np.eye(size)) @ factor.T
     centre, cut = mode.centre + trust * factor @ mean, mode.components.size
     return replace(

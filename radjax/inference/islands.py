@@ -1,0 +1,163 @@
+"""Independent runs of SMC over the devices, and their pooled answer.
+
+Islands give the evidence an error bar, give ArviZ its chains, and need no communication. Their
+size is capped, so a large run is many islands and needs no more working memory than a small one.
+"""
+
+import math
+from dataclasses import dataclass, field
+from threading import Event
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from radjax.errors import SamplingError
+from radjax.inference import smc
+from radjax.inference.checkpoint import Checkpoint
+from radjax.inference.devices import Team, in_parallel
+from radjax.inference.guide import Match
+from radjax.inference.noise import make_key
+from radjax.inference.population import acceptance_rates
+from radjax.inference.position import Position
+from radjax.inference.samples import Progress, Samples, nan_warning, potential_scale_reduction
+from radjax.inference.target import Particle, Target
+
+MAX_STAGES = 1000
+
+# Trees with the structure of an island while it runs, and after it has shed its caches.
+_RUNNING = smc.Island(0, Particle(Position(0, 0, 0), 0, Match(0, 0, 0, 0)), *[0] * 6)  # type: ignore[arg-type]
+
+
+def _shed(island: smc.Island) -> smc.Island:
+    return island._replace(particles=island.particles._replace(match=None))  # type: ignore[arg-type]
+
+
+class Evidence(NamedTuple):
+    log_mean: float
+    error: float
+    shares: np.ndarray  # Of each island.
+
+
+def evidence(islands: list[smc.Island]) -> Evidence:
+    logs = np.array([island.log_evidence for island in islands], float)
+    total = np.logaddexp.reduce(logs)
+    return Evidence(
+        float(total - math.log(len(logs))),
+        float(logs.std(ddof=1) / math.sqrt(len(logs))),
+        np.exp(logs - total),
+    )
+
+
+@dataclass(frozen=True)
+class Run:
+    """Islands of one size, with one target, one set of moves and one seed."""
+
+    target: Target
+    size: int
+    moves: tuple
+    seed: tuple[int, ...]
+    progress: Progress | None
+    checkpoint: Checkpoint
+    name: str  # In the checkpoint.
+    team: Team = field(default_factory=Team)
+
+    def islands(self, numbers: range) -> list[smc.Island]:
+        """Run these islands to the end, a multiple of the devices' number. They come back in NumPy."""
+        team, checkpoint, stop = self.team, self.checkpoint, Event()
+        target, betas = team.share(self.target), dict.fromkeys(numbers, 0.0)
+        pace = smc.GUIDED if int(self.target.guide.size) else smc.UNGUIDED
+
+        def run_wave(wave: range) -> list[smc.Island]:
+            finished = [
+                checkpoint.recall(f"{self.name}/finished {number}", _shed(_RUNNING)) for number in wave
+            ]
+            if all(finished):
+                return finished
+            running = [checkpoint.recall(f"{self.name}/running {number}", _RUNNING) for number in wave]
+            if all(running):
+                state = team.deal(running)
+            else:
+                keys = team.deal(
+                    [np.asarray(jax.random.key_data(make_key(*self.seed, number))) for number in wave]
+                )
+                state, _ = team.run(smc.start, keys, target, size=self.size, moves=self.moves)
+            while not stop.is_set():
+                state = team.run(smc.advance, state, target, 1, pace, moves=self.moves)
+                for number, status in zip(wave, team.collect(state._replace(particles=None)), strict=True):
+                    _check(status)
+                    betas[number] = float(status.beta)
+                if self.progress is not None:
+                    self.progress((numbers.start + sum(betas.values())) / numbers.stop)
+                if all(betas[number] == 1 for number in wave):
+                    finished = team.collect(_shed(state))
+                    for number, island in zip(wave, finished, strict=True):
+                        checkpoint.keep(
+                            f"{self.name}/finished {number}", island, f"{self.name}/running {number}"
+                        )
+                    if checkpoint.is_due():
+                        checkpoint.write()
+                    break
+                # Told to stop, a lone host can still save; several would wait for each other.
+                if checkpoint.is_due() or (stop.is_set() and jax.process_count() == 1):
+                    for number, island in zip(wave, team.collect(state), strict=True):
+                        checkpoint.keep(f"{self.name}/running {number}", island)
+                    checkpoint.write()
+            return finished
+
+        waves = [numbers[first : first + team.size] for first in range(0, len(numbers), team.size)]
+        try:
+            return [island for wave in in_parallel(run_wave, waves, stop) for island in wave]
+        except KeyboardInterrupt:
+            checkpoint.write()
+            raise
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            if jax.process_count() == 1:
+                raise
+            checkpoint.write()
+            raise SamplingError(
+                "lost contact with another host; start the same command again on all of them."
+            ) from error
+
+    def combine(self, islands: list[smc.Island], rng: np.random.Generator) -> Samples:
+        """Pool the islands, each in proportion to its evidence. Empties the list, to free its memory."""
+        pooled, chains, total = evidence(islands), len(islands), len(islands) * self.size
+        counts = np.stack([island.particles.position.count for island in islands])
+        log_likelihoods = np.stack([island.particles.log_likelihood for island in islands])
+        tally = np.sum([island.tally for island in islands], axis=0, dtype=float)
+        diagnostics = {
+            "method": "smc",
+            "particles": total,
+            "islands": chains,
+            "effective_islands": float(1 / (pooled.shares**2).sum()),
+            "stages": max(int(island.stages) for island in islands),
+            "sweeps": max(int(island.sweeps) for island in islands),
+            "r_hat": max(potential_scale_reduction(counts), potential_scale_reduction(log_likelihoods)),
+            "acceptance": acceptance_rates(tally, self.moves),
+        }
+        ends = np.floor(np.cumsum(pooled.shares) * total + rng.random()).astype(int).clip(max=total)
+        ends[-1] = total
+        flat = np.empty((len(self.target.model.form.rows), total), log_likelihoods.dtype)
+        count, log_likelihood = np.empty(total, counts.dtype), np.empty(total, flat.dtype)
+        for first, end in zip([0, *ends[:-1]], ends, strict=True):
+            particles = islands.pop(0).particles
+            chosen = ((np.arange(end - first) + rng.random()) * (self.size / max(end - first, 1))).astype(int)
+            components, shared, live = particles.position
+            flat[:, first:end] = np.concatenate([components.reshape(-1, self.size), shared])[:, chosen]
+            count[first:end], log_likelihood[first:end] = live[chosen], particles.log_likelihood[chosen]
+        warnings = nan_warning(tally[:, 2].sum())
+        return Samples(
+            flat, count, log_likelihood, chains, pooled.log_mean, pooled.error, diagnostics, warnings
+        )
+
+
+def _check(island: smc.Island) -> None:
+    if not math.isfinite(island.log_evidence):
+        cause = "NaN" if np.asarray(island.tally)[:, 2].any() else "zero"
+        raise SamplingError(
+            f"the likelihood is {cause} at every point tried; check the data, the likelihood and the priors."
+        )
+    if island.stages >= MAX_STAGES and island.beta < 1:
+        raise SamplingError(
+            f"tempering reached only β = {island.beta:.3g} in {MAX_STAGES} stages; check the noise level."
+        )

@@ -1,0 +1,35 @@
+"""Refusing a run that cannot fit, before it starts."""
+
+import os
+from pathlib import Path
+
+import jax
+
+from radjax.errors import InputError
+from radjax.inference.model import Form
+
+COPIES = 5  # Of each coordinate, at the peak: islands, pooled draws, values, and summaries' working space.
+BASE_BYTES = 700 * 2**20  # Python, JAX and the compiled programs.
+
+
+def require_room(form: Form, particles: int) -> None:
+    """Raise, with the number that would fit, if this many particles would not."""
+    each = (COPIES * len(form.rows) + 16) * (8 if jax.config.jax_enable_x64 else 4)
+    room = available_bytes()
+    if BASE_BYTES + particles * each > room:
+        fitting = 2 ** (max((room - BASE_BYTES) // each, 1024).bit_length() - 1)
+        raise InputError(
+            f"{particles:,} particles need about {(BASE_BYTES + particles * each) / 2**30:.1f} GB, "
+            f"and this machine has {room / 2**30:.1f} GB; use --particles {fitting} or fewer."
+        )
+
+
+def available_bytes() -> int:
+    """The machine's memory, or its container's limit if that is less."""
+    if not hasattr(os, "sysconf"):
+        return 2**62
+    limit = Path("/sys/fs/cgroup/memory.max")
+    text = limit.read_text().strip() if limit.exists() else ""
+    return min(
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), int(text) if text.isdigit() else 2**62
+    )

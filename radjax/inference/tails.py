@@ -1,0 +1,45 @@
+"""Further Laplace fits along a mode's long, curved tails.
+
+A normal fit at the peak reaches such a tail so seldom that intervals come out too short. So each
+coordinate in turn is dragged outwards on a soft spring while the rest follow. Where the
+posterior gives way much further than its fit would, a second fit is made at that place.
+"""
+
+import jax
+import numpy as np
+
+from radjax.inference.model import TracedModel
+from radjax.inference.modes import Mode, Spring, climb_from_best, laplace_fit
+
+PULL, SOFTNESS = 7.0, 2.0  # The spring's rest and its sd, in marginal sds. A normal gives way by 1.4.
+DEEPEST = 7.0  # Nats below the peak at which a tail stops mattering.
+MOST = 3
+
+
+def tail_fits(model: TracedModel, mode: Mode, starts: int, tries: int) -> list[Mode]:
+    """Fits in the tails of `mode` that its own fit underrates most."""
+    form = model.form
+    used, spreads = mode.coordinates(form), np.sqrt(np.diag(mode.covariance))
+    if not len(used):
+        return []
+    rows = np.arange(starts)
+    dragged, signs = mode.least_certain_first()[rows // 2 % len(used)], 1 - 2 * (rows % 2)
+    start = np.zeros(len(form.rows))
+    start[used] = mode.centre
+    spring = Spring(np.zeros((starts, len(start))), np.tile(start, (starts, 1)))
+    spring.stiffness[rows, used[dragged]] = (SOFTNESS * spreads[dragged]) ** -2
+    spring.rest[rows, used[dragged]] += PULL * signs * spreads[dragged]
+    candidates = np.broadcast_to(start[:, None, None], (len(start), starts, tries))
+    peaks = jax.device_get(climb_from_best(model, candidates, np.full(starts, mode.count, np.int32), spring))
+
+    heights = peaks.log_height + (spring.stiffness * (peaks.flat - spring.rest) ** 2).sum(axis=1) / 2
+    offsets = peaks.flat[:, used] - mode.centre
+    drops = mode.log_height - heights
+    underrated = (offsets * np.linalg.solve(mode.covariance, offsets.T).T).sum(axis=1) / 2 - drops
+    fits: list[Mode] = []
+    for row in np.argsort(drops - np.minimum(underrated, 4)):
+        if drops[row] < DEEPEST and underrated[row] > 1.5 and len(fits) < MOST:
+            fit = laplace_fit(form, mode.count, peaks, row, float(heights[row]))
+            if all(other.distance(fit) > 4 for other in [mode, *fits]):
+                fits.append(fit)
+    return fits
