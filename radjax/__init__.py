@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 from radjax.errors import InputError, RadjaxError, SamplingError
 
 if TYPE_CHECKING:
+    from radjax.cracks.finding import find_cracks
+    from radjax.cracks.measurements import Measurements
+    from radjax.cracks.simulation import simulate_cracks
     from radjax.inference.model import Model, Scene
     from radjax.loading import load
     from radjax.radiation.locating import locate
@@ -19,29 +22,35 @@ if TYPE_CHECKING:
     from radjax.results.result import Result
 
 _HOMES = {
+    "Measurements": "cracks.measurements",
     "Model": "inference.model",
     "Result": "results.result",
     "Scene": "inference.model",
     "Survey": "radiation.survey",
+    "find_cracks": "cracks.finding",
     "infer": "results.infer",
     "load": "loading",
     "locate": "radiation.locating",
     "read_survey": "radiation.reading",
     "simulate": "radiation.simulation",
+    "simulate_cracks": "cracks.simulation",
 }
 __all__ = [
     "InputError",
+    "Measurements",
     "Model",
     "RadjaxError",
     "Result",
     "SamplingError",
     "Scene",
     "Survey",
+    "find_cracks",
     "infer",
     "load",
     "locate",
     "read_survey",
     "simulate",
+    "simulate_cracks",
 ]
 
 

@@ -2,6 +2,7 @@
 
 from os import PathLike
 
+from radjax.cracks.result import CrackResult
 from radjax.radiation.result import SourceResult
 from radjax.results import storage
 from radjax.results.result import Result
@@ -9,4 +10,4 @@ from radjax.results.result import Result
 
 def load(path: str | PathLike) -> Result:
     """Open a file that `result.save` or `--out` wrote."""
-    return storage.load(path, {kind.noun: kind for kind in (Result, SourceResult)})
+    return storage.load(path, {kind.noun: kind for kind in (Result, SourceResult, CrackResult)})

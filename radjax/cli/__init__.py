@@ -8,7 +8,7 @@ import gc
 
 import typer
 
-from radjax.cli import locate, simulate
+from radjax.cli import cracks, locate, simulate
 from radjax.cli.running import report_error
 from radjax.errors import RadjaxError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(locate.locate)
+app.command()(cracks.cracks)
 app.command()(simulate.simulate)
 
 

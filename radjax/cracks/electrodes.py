@@ -53,7 +53,7 @@ def _from_table(source: Source) -> tuple[str, Angles]:
     if "angle_rad" in table:
         angles = table.numbers("angle_rad")
     else:
-        degrees = table.numbers("angle_deg")
+        degrees = table.numbers("angle_deg", "deg")
         if np.all(np.abs(degrees) <= 2 * np.pi):
             raise InputError(f"{table.name}: the angles look like radians; name their column angle_rad.")
         angles = np.radians(degrees)

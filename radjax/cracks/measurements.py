@@ -127,7 +127,7 @@ def _highest_electrode(table: Table) -> int:
 
 def _from_table(table: Table, angles: Angles, name: str) -> Measurements:
     rows = _electrode_numbers(table, len(angles))
-    current, voltage = table.numbers("current"), table.numbers("voltage")
+    current, voltage = table.numbers("current", "A"), table.numbers("voltage", "V")
     table.require(rows[:, 0] != rows[:, 1], "sink", "it equals source, so correct one of the two")
     table.require(rows[:, 2] != rows[:, 3], "minus", "it equals plus, so correct one of the two")
     table.require(current != 0, "current", "correct or remove the row")

@@ -1,0 +1,69 @@
+"""`radjax cracks`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import radjax
+from radjax.cli import options, running
+
+BODY, PRIORS, TEMPERING = "The body", "Priors", "With --method tempering"
+
+
+def cracks(
+    voltages: Annotated[
+        list[Path] | None,
+        Argument(help="Tables of source, sink, plus, minus, current and voltage.", show_default=False),
+    ] = None,
+    example: options.Example = False,
+    electrodes: Annotated[
+        str | None,
+        Option(metavar="FILE|N", help="Angles, or a number evenly spaced; by default the table's highest."),
+    ] = None,
+    reference: Annotated[Path | None, Option(metavar="FILE", help="The same rows without cracks.")] = None,
+    radius: Annotated[float, Option(help="Of the disk, in the units wanted.", rich_help_panel=BODY)] = 1.0,
+    kind: Annotated[
+        str, Option(metavar="insulating|conducting", help="Of the cracks.", rich_help_panel=BODY)
+    ] = "insulating",
+    conductivity: Annotated[
+        float | None, Option(help="Times the thickness; by default inferred.", rich_help_panel=BODY)
+    ] = None,
+    cracks: Annotated[int | None, Option(help="The count, if it is known.", rich_help_panel=PRIORS)] = None,
+    max_cracks: Annotated[
+        int | None, Option(help="The largest count to consider; 8 by default.", rich_help_panel=PRIORS)
+    ] = None,
+    intensity: Annotated[
+        float | None, Option(help="The Poisson process's λ; 0.37 by default.", rich_help_panel=PRIORS)
+    ] = None,
+    variance_prior: Annotated[
+        str | None, Option(help="Of the noise, such as 'loguniform(0.01, 10)'.", rich_help_panel=PRIORS)
+    ] = None,
+    order: Annotated[
+        int | None,
+        Option(help="The solver's terms a crack; by default, enough.", rich_help_panel=options.SAMPLER),
+    ] = None,
+    method: options.Method = "smc",
+    guide: options.Guide = True,
+    particles: options.Particles = None,
+    seed: options.Seed = 0,
+    ladder: Annotated[
+        str, Option(metavar="tuned|paper", help="paper: table 1, with its moves.", rich_help_panel=TEMPERING)
+    ] = "tuned",
+    iterations: Annotated[
+        int | None, Option(help="Summed over the chains.", rich_help_panel=TEMPERING)
+    ] = None,
+    chains: Annotated[int | None, Option(help="How many run at once.", rich_help_panel=TEMPERING)] = None,
+    json: options.Json = False,
+    out: options.Out = None,
+) -> None:
+    """Find an unknown number of cracks in a disk from each table of boundary voltages."""
+    keywords = {
+        name: value
+        for name, value in locals().items()
+        if value is not None and name not in ("voltages", "example", "json", "out")
+    }
+    files = running.inputs(voltages, example, "voltages.csv")
+    running.cache_compilations()
+    running.run_each(files, partial(radjax.find_cracks, **keywords), as_json=json, out=out)

@@ -1,0 +1,102 @@
+"""Pictures of a crack posterior, after figures 5 and 6 of Andersen, Brooks and Hansen (2001)."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+from matplotlib.ticker import MaxNLocator
+
+from radjax.cracks.coordinates import END_POINTS
+from radjax.cracks.result import CrackResult
+from radjax.errors import InputError
+from radjax.files import replacing
+from radjax.results.plots import axes, colour, credible_region, thinned
+
+SAMPLED = 200
+
+
+def plot_cracks(result: CrackResult, ax: Axes | None = None) -> Axes:
+    """Sampled cracks in thin lines, and each reported crack's mean with the 95% regions of its tips."""
+    ax = _disk(result, ax)
+    ends = result.ends[:: max(len(result.ends) // SAMPLED, 1)]
+    for slot in range(ends.shape[1]):
+        lines = ends[~np.isnan(ends[:, slot, 0]), slot].reshape(-1, 2, 2)
+        shade = colour(slot) if slot < result.count else "0.3"
+        ax.add_collection(LineCollection(list(lines), colors=shade, linewidths=0.6, alpha=0.12))
+    for slot, crack in enumerate(result.cracks):
+        x1, y1, x2, y2 = (crack[name]["mean"] for name in END_POINTS)
+        label = f"crack {slot + 1} (p = {crack['probability']:.2f})"
+        ax.plot([x1, x2], [y1, y2], color=colour(slot), linewidth=1.8, label=label)
+        for tip in (END_POINTS[:2], END_POINTS[2:]):
+            for polygon in credible_region(*(thinned(result.draws[name][..., slot], 20000) for name in tip)):
+                ax.plot(*polygon[0].T, color="0.15", linewidth=0.6)
+    legend = "\nthin: draws; outlined: 95% regions of the tips" if result.count else ""
+    ax.set_title(result.headline() + legend)
+    if result.count:
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=3, frameon=False, fontsize="small")
+    return ax
+
+
+def plot_probability(result: CrackResult, ax: Axes | None = None, cells: int = 80) -> Axes:
+    """The probability that a crack passes through each small square."""
+    ax, radius = _disk(result, ax), result.settings["radius"]
+    image = ax.imshow(
+        result.crack_probability(cells),
+        origin="lower",
+        extent=(-radius, radius, -radius, radius),
+        cmap="Blues",
+        norm=PowerNorm(0.5, 0, 1),
+    )
+    image.set_clip_path(Circle((0, 0), radius, transform=ax.transData))
+    ax.figure.colorbar(image, ax=ax, label="probability", shrink=0.8)
+    ax.set_title(f"That a crack passes through each square of side {2 * radius / cells:.2g}")
+    return ax
+
+
+def plot_traces(result: CrackResult, figure: Figure | None = None) -> Figure:
+    """One chain's temperature and count; then the first crack's x1 and the variance in the cold draws."""
+    if "beta" not in result.traces:
+        raise InputError("this run has no chains to trace; run it with --method tempering.")
+    if figure is None:
+        import matplotlib.pyplot as plt
+
+        figure = plt.figure(figsize=(9, 5.5), layout="constrained")
+    panels = (
+        (result.traces["beta"], "iteration", "1 / temperature"),
+        (result.traces["count"], "iteration", "number of cracks"),
+        (result.draws["x1"][0, :, 0], "cold draw", "x1 of crack 1"),
+        (result.draws["noise_variance"][0], "cold draw", "noise variance"),
+    )
+    for ax, (values, step, name) in zip(figure.subplots(2, 2).flat, panels, strict=True):
+        ax.plot(values, color=colour(1), linewidth=0.6, drawstyle="steps-mid")
+        ax.set(xlabel=step, ylabel=name)
+    figure.axes[1].yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+def save_further_plots(result: CrackResult, stem: str | PathLike) -> list[Path]:
+    """Write the probability map and, if the run has them, the traces."""
+    figures = {Path(f"{stem}-probability.png"): Figure(figsize=(7.5, 6), layout="constrained")}
+    plot_probability(result, next(iter(figures.values())).add_subplot())
+    if "beta" in result.traces:
+        figures[Path(f"{stem}-traces.png")] = plot_traces(result, Figure((9, 5.5), layout="constrained"))
+    for path, figure in figures.items():
+        with replacing(path) as temporary:
+            figure.savefig(temporary, dpi=130)
+    return list(figures)
+
+
+def _disk(result: CrackResult, ax: Axes | None) -> Axes:
+    ax, radius, angles = axes(ax, (6.5, 6)), result.settings["radius"], result.observed["electrode_angle"]
+    ax.add_patch(Circle((0, 0), radius, fill=False, color="0.4", linewidth=0.8))
+    ax.plot(radius * np.cos(angles), radius * np.sin(angles), ".", color="0.3", markersize=4)
+    first = 1.06 * radius * np.exp(1j * angles[0])
+    ax.text(first.real, first.imag, "1", ha="center", va="center", color="0.3", fontsize="small")
+    limits = -1.12 * radius, 1.12 * radius
+    ax.set(xlim=limits, ylim=limits, xlabel=result.label("x"), ylabel=result.label("y"), aspect="equal")
+    return ax

@@ -1,0 +1,147 @@
+"""Measurements and a user's assumptions, as a `Model`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from radjax.cracks import likelihood, moves
+from radjax.cracks.coordinates import NAMES, VOLUME, to_latent
+from radjax.cracks.galerkin import GAIN, Kind, couplings
+from radjax.cracks.likelihood import Readings
+from radjax.cracks.measurements import Measurements
+from radjax.errors import InputError
+from radjax.inference import priors
+from radjax.inference.model import Model
+
+PAPER_INTENSITY = 0.37
+FIRST_SLOTS, DEFAULT_CAP, MOST_CRACKS = 5, 8, 16
+FIRST_ORDER = 4
+# A tank's voltages drift by some percent between frames, and repeat to between 0.001% and 10%.
+REFERENCE_PRIORS = {"drift": "lognormal(0, 0.1)", "model_error": "loguniform(1e-5, 0.1)"}
+PROBES = 1024
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """The keywords of `radjax.find_cracks` that shape the model. They are described there."""
+
+    kind: Kind = "insulating"
+    radius: float = 1.0
+    conductivity: float | None = None
+    cracks: int | None = None
+    max_cracks: int | None = None
+    intensity: float = PAPER_INTENSITY
+    variance_prior: priors.Prior | None = None
+    order: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in GAIN:
+            raise InputError(f"--kind {self.kind!r} is not known; use {' or '.join(GAIN)}.")
+        if self.cracks is not None and self.max_cracks is not None:
+            raise InputError("--cracks fixes the count; leave out --max-cracks.")
+        for name, most in (("radius", np.inf), ("conductivity", np.inf), ("intensity", 5)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) < most):
+                limit = f" below {most}" if most < np.inf else ""
+                raise InputError(f"--{name} is {value}; give a positive number{limit}.")
+        for name, low, high in (("cracks", 0, MOST_CRACKS), ("max_cracks", 1, MOST_CRACKS), ("order", 1, 64)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and low <= int(value) <= high):
+                flag = name.replace("_", "-")
+                raise InputError(f"--{flag} is {value}; give a whole number from {low} to {high}.")
+        if (
+            self.variance_prior is not None
+            and priors.tabulate(self.variance_prior, "--variance-prior").min() < 0
+        ):
+            raise InputError(
+                "--variance-prior allows negative variances; use loguniform, lognormal or gamma."
+            )
+
+    @property
+    def cap(self) -> int:
+        """The most cracks that the run may come to."""
+        return self.cracks if self.cracks is not None else self.max_cracks or DEFAULT_CAP
+
+
+def crack_model(
+    measured: Measurements, assumed: Assumptions, *, order: int = FIRST_ORDER, slots: int = FIRST_SLOTS
+) -> Model:
+    """The posterior of cracks in the unit disk, in the numbers of `radjax.cracks.coordinates`.
+
+    The prior is a Poisson process on pairs of end points. Drawn on the coordinates' region and kept
+    where `allowed` holds, it has the paper's density, intensity^n, on layouts that fit and do not cross.
+    """
+    protocol, reference = measured.protocol, measured.reference
+    sound = protocol.crack_free_voltage()
+    readings = Readings(
+        protocol,
+        measured.voltage,
+        sound if reference is None else reference,
+        float(assumed.conductivity or 1),
+        order,
+        assumed.kind,
+    )
+    is_free = assumed.cracks is None
+    slots = min(slots, assumed.cap) if is_free else assumed.cap
+    return Model(
+        likelihood.log_likelihood,
+        component=dict.fromkeys(NAMES, "normal(0, 1)"),
+        count=f"poisson({assumed.intensity * VOLUME})" if is_free else slots,
+        max_count=slots if is_free else None,
+        widen_to=assumed.cap if is_free else None,
+        shared=shared_priors(measured, assumed),
+        data=readings,
+        residuals=likelihood.residuals,
+        allowed=likelihood.allowed,
+        moves=(moves.translate, moves.rotate, *[moves.break_or_join] * is_free, moves.redraw_variance),
+        suggest=suggest_cracks,
+        log_likelihood_offset=-len(measured) * np.log(2 * np.pi) / 2,
+        # For each slot: its share of the matrix, its couplings to the electrodes, and its share of the rows.
+        work=16 * slots * order**2 + 4 * order * len(protocol.patterns) + 2 * len(measured) // max(slots, 1),
+    )
+
+
+def shared_priors(measured: Measurements, assumed: Assumptions) -> dict[str, priors.Prior]:
+    """Vague priors on the data's own scale, so that units do not matter."""
+    has_reference = measured.reference is not None
+    sound = measured.protocol.crack_free_voltage()
+    plain = measured.voltage if measured.reference is None else measured.reference
+    if not (measured.voltage.any() and plain.any() and sound.any()):
+        raise InputError(
+            f"{measured.name}: the voltages, or those without cracks, are all 0; check the rows."
+        )
+    square = np.mean(measured.voltage**2)
+    shared = {
+        "noise_variance": assumed.variance_prior or f"loguniform({1e-9 * square:.6g}, {4 * square:.6g})"
+    }
+    if assumed.conductivity is None:
+        # A reference fixes it but for the electrodes' width. Without one, cracks raise the voltages too.
+        guess = np.linalg.norm(sound) / np.linalg.norm(plain)
+        shared["conductivity"] = f"lognormal({np.log(guess):.6g}, {0.1 if has_reference else 0.5})"
+    return shared | (REFERENCE_PRIORS if has_reference else {})
+
+
+def suggest_cracks(
+    rng: np.random.Generator, size: int, residuals: np.ndarray, readings: Readings
+) -> dict[str, np.ndarray]:
+    """Cracks where, and along which, a very short one would best explain the residuals."""
+    protocol = readings.protocol
+    centre = 0.96 * np.sqrt(rng.random(PROBES)) * np.exp(2j * np.pi * rng.random(PROBES))
+    direction = np.exp(1j * np.pi * rng.random(PROBES))
+    b = couplings(_ends(centre, 0.01 * direction), protocol.electrodes, 1, readings.kind)[:, 0].T
+    effects = protocol.differences((protocol.patterns.T @ b)[:, None] * b) * protocol.current[:, None]
+    pull = np.nan_to_num(residuals[: len(effects)]) @ effects / (np.linalg.norm(effects, axis=0) + 1e-300)
+    # Ranks spread evenly in their logarithm: mostly the best few, with an eye on the rest.
+    chosen = np.argsort(-GAIN[readings.kind] * pull)[((PROBES / 4) ** rng.random(size)).astype(int) - 1]
+    centre, direction = centre[chosen], direction[chosen]
+    along = np.abs((centre / direction).real)
+    room = np.sqrt(along**2 + 1 - np.abs(centre) ** 2) - along
+    half = np.minimum(np.exp(rng.uniform(np.log(0.03), np.log(0.4), size)), 0.9 * room)
+    return dict(zip(NAMES, to_latent(_ends(centre, half * direction)), strict=True))
+
+
+def _ends(centre: np.ndarray, half: np.ndarray) -> np.ndarray:
+    return np.stack([part for tip in (centre - half, centre + half) for part in (tip.real, tip.imag)])

@@ -1,0 +1,90 @@
+"""The result of `radjax.find_cracks`."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from radjax.cracks.coordinates import END_POINTS, NAMES, to_ends
+from radjax.results.estimates import align, describe
+from radjax.results.result import Result, Text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class CrackResult(Result):
+    """Cracks, longest first, each from its left end (x1, y1) to its right. `observed` holds the rows used."""
+
+    noun = "crack"
+
+    @property
+    def cracks(self) -> list[dict[str, Any]]:
+        return self.components
+
+    @property
+    def noise_variance(self) -> dict[str, float]:
+        return self.shared["noise_variance"]
+
+    @property
+    def ends(self) -> np.ndarray:
+        """Draw × slot × (x1, y1, x2, y2), with the chains joined; NaN where there is no crack."""
+        ends = np.stack([self.draws[name] for name in END_POINTS], axis=-1)
+        return ends.reshape(-1, *ends.shape[2:])
+
+    def crack_probability(self, cells: int = 80) -> np.ndarray:
+        """The probability that a crack passes through each square of a grid on the disk, as [y, x]."""
+        ends = self.ends[:: max(len(self.ends) // 1024, 1)] / self.settings["radius"]
+        draw, slot = np.nonzero(~np.isnan(ends[..., 0]))
+        start, end = ends[draw, slot, None, :2], ends[draw, slot, None, 2:]
+        points = start + np.linspace(0, 1, 4 * cells)[:, None] * (end - start)
+        x, y = np.moveaxis(((points + 1) * cells / 2).astype(int).clip(0, cells - 1), -1, 0)
+        passed = np.zeros((len(ends), cells, cells), bool)
+        passed[draw[:, None], y, x] = True
+        return passed.mean(axis=0)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"noise_variance": self.noise_variance}
+
+    def summary(self) -> Text:
+        facts = [[name.replace("_", " ").capitalize(), *describe(self.shared[name])] for name in self.shared]
+        headline, rest = super().summary().split("\n", 1)
+        return Text("\n".join([headline, "", *align(facts), rest]))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Sampled cracks, and each reported one with the 95% credible regions of its tips."""
+        from radjax.cracks.plots import plot_cracks
+
+        return plot_cracks(self, ax)
+
+    def plot_probability(self, ax: "Axes | None" = None, cells: int = 80) -> "Axes":
+        """A map of `crack_probability`, which needs no labels and so suits vague or overlapping cracks."""
+        from radjax.cracks.plots import plot_probability
+
+        return plot_probability(self, ax, cells)
+
+    def plot_traces(self, figure: "Figure | None" = None) -> "Figure":
+        """Figure 6 of Andersen et al. (2001), for a run with `method="tempering"`."""
+        from radjax.cracks.plots import plot_traces
+
+        return plot_traces(self, figure)
+
+    def write(self, stem: str | PathLike) -> list[Path]:
+        from radjax.cracks.plots import save_further_plots
+
+        return [*super().write(stem), *save_further_plots(self, stem)]
+
+
+def end_point_draws(result: Result, radius: float) -> dict[str, np.ndarray]:
+    """The draws of a run on `crack_model` as end points, with the same tip first in every draw."""
+    latent = np.array([result.draws[name] for name in NAMES], float)
+    ends = np.where(np.isnan(latent), np.nan, radius * to_ends(np.nan_to_num(latent)))
+    span = ends[2] - ends[0] + 1j * (ends[3] - ends[1])
+    # Squaring forgets which tip is first, and the root then points right, along the mean axis.
+    axis = np.sqrt(np.nansum(span**2, axis=(0, 1)))
+    ends = np.where((span * axis.conj()).real < 0, np.roll(ends, 2, axis=0), ends)
+    lengths = np.nanmean(np.abs(span[..., : result.count]), axis=(0, 1))
+    order = np.r_[np.argsort(-lengths), result.count : span.shape[-1]]
+    return dict(zip(END_POINTS, ends[..., order], strict=True))
