@@ -9,7 +9,7 @@ from typer import Argument, Option
 import radjax
 from radjax.cli import options, running
 
-READING, PRIORS = "Reading the files", "Priors"
+READING, PRIORS, PAPER = "Reading the files", "Priors", "Methods of Yee et al. (2011)"
 
 
 def locate(
@@ -22,7 +22,7 @@ def locate(
     background_rate: Annotated[
         float | None, Option(metavar="CPS", help="With neither, the background is inferred.")
     ] = None,
-    likelihood: Annotated[str, Option(metavar="robust|poisson", help="The noise model.")] = "robust",
+    likelihood: Annotated[str, Option(metavar="robust|poisson|gaussian", help="The noise model.")] = "robust",
     region: options.Region = None,
     sources: Annotated[int | None, Option(help="The count, if it is known.", rich_help_panel=PRIORS)] = None,
     max_sources: Annotated[
@@ -62,12 +62,31 @@ def locate(
     guide: options.Guide = True,
     particles: options.Particles = None,
     seed: options.Seed = 0,
+    alpha: Annotated[
+        float | None, Option(help="pc: the likelihood's power, 1 by default.", rich_help_panel=PAPER)
+    ] = None,
+    iterations: Annotated[
+        int | None, Option(help="rjmcmc: draws from each chain, 1000 by default.", rich_help_panel=PAPER)
+    ] = None,
+    transitions: Annotated[
+        int | None,
+        Option(help="rjmcmc: iterations at each temperature, 10 by default.", rich_help_panel=PAPER),
+    ] = None,
+    annealing_rate: Annotated[
+        float | None,
+        Option(help="rjmcmc: smaller cools more slowly; 0.03 by default.", rich_help_panel=PAPER),
+    ] = None,
+    max_stages: Annotated[
+        int | None, Option(help="pc and rjmcmc: give up after this many temperatures.", rich_help_panel=PAPER)
+    ] = None,
     json: options.Json = False,
     out: options.Out = None,
 ) -> None:
     """Find an unknown number of gamma sources in each survey."""
     keywords = {
-        name: value for name, value in locals().items() if name not in ("surveys", "example", "json", "out")
+        name: value
+        for name, value in locals().items()
+        if value is not None and name not in ("surveys", "example", "json", "out")
     }
     keywords["column"] = options.pairs(column, "--column")
     files = running.inputs(surveys, example, "survey.csv")

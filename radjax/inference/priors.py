@@ -65,6 +65,12 @@ CONTINUOUS = {
     "gamma": Family(
         "gamma(shape, scale), both above 0", lambda k, s: k > 0 and s > 0, lambda k, s: s * _standard_gamma(k)
     ),
+    # The quantiles are those of a component that is switched on; `switched_on` does the rest.
+    "bernoulliuniform": Family(
+        "bernoulli-uniform(p, max) with 0 < p <= 1 and max > 0",
+        lambda p, most: 0 < p <= 1 and most > 0,
+        lambda _, most: most * PROBABILITIES,
+    ),
 }
 
 
@@ -150,6 +156,24 @@ def count_probabilities(prior: CountPrior, cap: int | None = None) -> np.ndarray
     if not weights.any():
         raise InputError(f"the count prior allows no count up to {cap}; raise the largest count.")
     return weights / weights.sum()
+
+
+def family(prior: Prior) -> tuple[str, list[float]]:
+    """The name and numbers of a continuous prior written as a string, or the name of its class."""
+    return (
+        parse(prior, CONTINUOUS, "the prior")
+        if isinstance(prior, str)
+        else (type(prior).__name__.lower(), [])
+    )
+
+
+def switched_on(prior: CountPrior, chance: float) -> np.ndarray:
+    """The prior on how many components are on, if each of those that `prior` counts is on by `chance`."""
+    weights = _count_weights(prior)
+    return sum(
+        weight * np.pad(binomial_probabilities(count, chance), (0, len(weights) - count - 1))
+        for count, weight in enumerate(weights)
+    )
 
 
 def is_unbounded(prior: CountPrior) -> bool:

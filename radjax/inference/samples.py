@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from radjax.errors import SamplingError
+
 Progress = Callable[[float], object]
 """Told now and then what share of a run is done."""
 
@@ -15,7 +17,8 @@ class Samples:
     """Equally weighted posterior draws in latent coordinates, chain after chain, in NumPy.
 
     `log_likelihood` and `log_evidence` still lack the model's constant offset, and the
-    normalising constant of a constrained prior.
+    normalising constant of a constrained prior. A method that chooses one count by a rule of its
+    own returns that count's draws alone, and fills in what they cannot then tell.
     """
 
     flat: np.ndarray  # coordinate × draw
@@ -27,6 +30,9 @@ class Samples:
     diagnostics: dict[str, Any]
     warnings: list[str] = field(default_factory=list)
     traces: dict[str, np.ndarray] = field(default_factory=dict)
+    count_probabilities: np.ndarray | None = None
+    mean_log_likelihood: float | None = None  # Over all counts.
+    power: float = 1.0  # The posterior and the evidence are those of the likelihood to this power.
 
 
 def potential_scale_reduction(values: np.ndarray) -> float:
@@ -38,3 +44,9 @@ def potential_scale_reduction(values: np.ndarray) -> float:
 def nan_warning(count: float) -> list[str]:
     text = f"The likelihood was NaN or infinite at {count:.0f} points, which were treated as impossible."
     return [text] if count else []
+
+
+def nothing_possible() -> SamplingError:
+    return SamplingError(
+        "the likelihood is zero or NaN at every point tried; check the data, the likelihood and the priors."
+    )

@@ -7,6 +7,8 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.radiation.survey import Survey
 
+LEAST_COUNTS = 0.5  # No counts at all does not mean no background.
+
 
 class Background(NamedTuple):
     """One entry a reading."""
@@ -15,6 +17,7 @@ class Background(NamedTuple):
     doubt: np.ndarray  # The relative variance of that rate, where each detector has its own.
     by_detector: bool = False
     notes: tuple[str, ...] = ()
+    counts: np.ndarray | None = None  # On how many counts a measured rate rests.
 
 
 def known_background(survey: Survey, measured: Survey | None, rate: float | None) -> Background | None:
@@ -30,11 +33,12 @@ def known_background(survey: Survey, measured: Survey | None, rate: float | None
         rates = survey.background_rate
         return None if rates is None else Background(rates, none, survey.detector is not None)
     if measured.detector is None or survey.detector is None:
-        return Background(none + _rate(measured.counts.sum(), measured.exposure.sum()), none)
+        total = none + max(measured.counts.sum(), LEAST_COUNTS)
+        return Background(total / measured.exposure.sum(), none, counts=total)
 
     names, rows = np.unique(measured.detector, return_inverse=True)
-    counts = np.bincount(rows, measured.counts)
-    rates = _rate(counts, np.bincount(rows, measured.exposure))
+    counts = np.maximum(np.bincount(rows, measured.counts), LEAST_COUNTS)
+    rates = counts / np.bincount(rows, measured.exposure)
     index = np.searchsorted(names, survey.detector).clip(max=len(names) - 1)
     found = names[index] == survey.detector
     if not found.any():
@@ -53,9 +57,6 @@ def known_background(survey: Survey, measured: Survey | None, rate: float | None
         if len(missing)
         else ()
     )
-    return Background(np.where(found, rates[index], typical), doubt, True, notes)
-
-
-def _rate(counts: np.ndarray | float, exposure: np.ndarray | float) -> np.ndarray:
-    # No counts at all does not mean no background.
-    return np.maximum(counts, 0.5) / exposure
+    return Background(
+        np.where(found, rates[index], typical), doubt, True, notes, np.where(found, counts[index], 1 / doubt)
+    )

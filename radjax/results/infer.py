@@ -1,11 +1,12 @@
 """`radjax.infer`: any model in, a result out."""
 
+import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,19 @@ METHODS = {
     "pc": "progressive_correction",
     "rjmcmc": "annealing",
     "tempering": "simulated_tempering",
+}
+_WHOLE = lambda value: isinstance(value, Integral) and 1 <= int(value) < 2**31, "a whole number, 1 or more"
+# What the methods' options must be: a test, and the remedy.
+OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "alpha": (
+        lambda value: isinstance(value, Real) and 0 < float(value) <= 1,
+        "a number above 0 and at most 1, which trusts the likelihood in full",
+    ),
+    "annealing_rate": (
+        lambda value: isinstance(value, Real) and 0 < float(value) < 1,
+        "a small number between 0 and 1, such as 0.03",
+    ),
+    **dict.fromkeys(["iterations", "transitions", "max_stages", "measurements"], _WHOLE),
 }
 MAX_PARTICLES = 2**26
 PRESSING = 0.05  # The probability of the largest count at which a default cap is raised.
@@ -52,7 +66,8 @@ def infer(
         seed: The same seed gives the same result on the same kind of device.
         start: Components, as lists by parameter, from which the search should also climb.
         progress: Called now and then with the share of the run that is done.
-        options: Settings of the method.
+        options: Settings of the method. `pc` takes `alpha`, `measurements` and `max_stages`;
+            `rjmcmc` takes `iterations`, `transitions`, `annealing_rate` and `max_stages`.
     """
     if method not in METHODS:
         raise InputError(f"method {method!r} is not known; use one of {', '.join(METHODS)}.")
@@ -64,6 +79,13 @@ def infer(
         model = replace(model, max_count=6, widen_to=model.widen_to or 48)
     module = import_module(f"radjax.inference.{METHODS[method]}")
     sampler, particles = getattr(module, METHODS[method]), particles and int(particles)
+    options = _checked_options(method, sampler, options)
+    for name, prior in {**model.component, **model.shared}.items():
+        if isinstance(prior, str) and priors.family(prior)[0] == "bernoulliuniform":
+            raise InputError(
+                f"the prior of {name} switches components off, which only a source's strength can do; "
+                "use uniform(0, max), and a count prior for the components that are on."
+            )
     while True:
         traced = prepare(model)
         form, limit = traced.form, model.widen_to or 0
@@ -99,12 +121,29 @@ def infer(
     return result
 
 
+def _checked_options(method: str, sampler: Callable, options: dict[str, Any]) -> dict[str, Any]:
+    """The options in plain Python types, refused unless this method takes them."""
+    parameters = inspect.signature(sampler).parameters
+    own = [name for name in parameters if name not in ("search", "guide", "particles", "seed", "progress")]
+    for name, value in options.items():
+        if name not in own:
+            others = f"its options are {', '.join(own)}" if own else "it has none"
+            raise InputError(
+                f"method {method} has no option {name} ({others}); leave it out or change method."
+            )
+        if name in OPTIONS and not (value is parameters[name].default or OPTIONS[name][0](value)):
+            raise InputError(f"{name} is {value!r}; give {OPTIONS[name][1]}.")
+    return {name: value.item() if isinstance(value, np.generic) else value for name, value in options.items()}
+
+
 def _summarise(model: Model, traced: TracedModel, samples: Samples) -> Result:
     form, counts = traced.form, samples.count
     probabilities = np.bincount(
         counts, minlength=len(priors.count_probabilities(model.count, model.max_count))
     ) / len(counts)
     count = int(probabilities.argmax())
+    if samples.count_probabilities is not None:
+        probabilities = samples.count_probabilities[: len(probabilities)]
     latent = form.position(samples.flat, counts)
     places = relabel(
         latent.components,
@@ -130,13 +169,16 @@ def _summarise(model: Model, traced: TracedModel, samples: Samples) -> Result:
         **scene.shared,
         "log_likelihood": log_likelihoods,
     }
-    log_evidence = samples.log_evidence + model.log_likelihood_offset - log_allowed_share(traced)
+    log_evidence = samples.log_evidence - log_allowed_share(traced)
+    mean_log_likelihood = samples.mean_log_likelihood
+    if mean_log_likelihood is None:
+        mean_log_likelihood = float(samples.log_likelihood.mean(dtype=float))
     return Result(
         count=count,
         count_probabilities=probabilities,
-        log_evidence=log_evidence,
+        log_evidence=log_evidence + samples.power * model.log_likelihood_offset,
         log_evidence_error=samples.log_evidence_error,
-        information_gain=float(log_likelihoods.mean() - log_evidence),
+        information_gain=samples.power * mean_log_likelihood - log_evidence,
         draws={
             name: np.moveaxis(array, -1, 0).reshape(samples.chains, -1, *array.shape[:-1])
             for name, array in draws.items()

@@ -41,6 +41,20 @@ def birth_or_death(noise: Noise, particle: Particle, target: Target) -> Proposal
     return Proposal(proposed, prior_change + jnp.where(is_birth, -log_bias, log_bias))
 
 
+@one_component
+def balanced_birth_or_death(noise: Noise, particle: Particle, target: Target) -> Proposal:
+    """Add a component from the prior or remove one, with the chances of Yee et al. (2011), equation 3.10.
+
+    Those chances cancel the count's prior, so the likelihood alone decides.
+    """
+    position, log_prior = particle.position, target.model.log_count_prior
+    is_birth = noise.uniform[0] < 0.5
+    born = position.append(noise.normal[: position.components.shape[1]])
+    proposed = select(is_birth, born, position.remove(pick(noise.uniform[1], position.count)))
+    is_tried = jnp.log(noise.uniform[2]) < log_prior(proposed.count) - log_prior(position.count)
+    return Proposal(proposed, jnp.where(is_tried, 0 * noise.accept, -jnp.inf))
+
+
 def _log_birth_over_prior(guide: Guide, component: Array) -> Array:
     centre, scale = spread(guide.lead_centre.T, component[0]), spread(guide.lead_scale.T, component[0])
     log_leads = -jnp.sum(((component[:, None] - centre) / scale) ** 2 / 2 + jnp.log(scale), axis=0)
