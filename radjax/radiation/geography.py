@@ -55,6 +55,12 @@ class Frame:
         lon, lat = _projection(self)(np.asarray(x, float), np.asarray(y, float), inverse=True)
         return np.asarray(lat), np.asarray(lon)
 
+    def to_lat_lon_cloud(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """The same for points that belong together: their longitudes run on across the date line."""
+        lat, lon = self.to_lat_lon(x, y)
+        middle = self.to_lat_lon(x.mean(), y.mean())[1]
+        return lat, lon - 360 * np.round((lon - middle) / 360)
+
 
 @lru_cache(maxsize=16)
 def _projection(frame: Frame) -> Proj:

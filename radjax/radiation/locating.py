@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
 
 from radjax.inference.priors import CountPrior, Prior
 from radjax.inference.samples import Progress
-from radjax.radiation import ranges
+from radjax.radiation import ground_choice, ranges
 from radjax.radiation.fit import check_fit
 from radjax.radiation.problem import DEFAULT_COUNT_PRIOR, Assumptions, Problem, pose
 from radjax.radiation.reading import read_survey
@@ -20,7 +20,7 @@ from radjax.results.infer import infer
 from radjax.results.result import Result
 from radjax.tables import Source
 
-MAX_WIDENINGS = 4
+MAX_RERUNS = 5
 
 
 def locate(
@@ -39,6 +39,7 @@ def locate(
     attenuation: float | None = None,
     dead_time: float | None = None,
     position_error: float | None = None,
+    smooth_background: bool | None = None,
     column: Mapping[str, str] | None = None,
     exposure: float | None = None,
     dose_unit: str | None = None,
@@ -59,7 +60,8 @@ def locate(
         background_rate: Counts a second. With neither this nor `background`, it is inferred.
         calibration: Counts a second at 1 µSv/h. Strengths are then in µSv·m²/h, not cps at 1 m.
         likelihood: `robust` allows for model error and outliers; `poisson` for counting noise only.
-        region: Where sources can be: xmin, xmax, ymin, ymax in metres.
+        region: Where sources can be: xmin, xmax, ymin, ymax in metres. For a survey in latitude
+            and longitude it may also be lonmin, lonmax, latmin, latmax.
         sources: The count, if it is known.
         max_sources: The largest count to consider.
         count_prior: Such as `"binomial(4, 0.25)"`, or a NumPyro distribution.
@@ -68,6 +70,7 @@ def locate(
         attenuation: By the air, per metre.
         dead_time: Of the detector after each count, in seconds (non-paralysable).
         position_error: The sd of the detector's position along each axis, in metres.
+        smooth_background: Whether the background varies over the ground. By default the data decide.
         column, exposure, dose_unit, detector: How to read the files; see `radjax.read_survey`.
         start: Sources as (x, y, strength) from which the search should also climb.
         method, guide, particles, seed, progress, options: As for `radjax.infer`.
@@ -87,23 +90,28 @@ def locate(
 
 
 def solve(problem: Problem, start: Sequence[Sequence[float]] | None = None, **sampling: Any) -> SourceResult:
-    """Infer, and while the posterior presses on a default range, widen it and go on."""
+    """Infer, and go on while the posterior presses on a default range or calls for another ground."""
+    known = None
+    if start is not None:
+        x, y, strength = np.reshape(start, (-1, 3)).T
+        known = dict(zip(("x", "y", "strength"), (*problem.axes.to_model(x, y), strength), strict=True))
+    choice = ground_choice.scout(problem, known)
     widened: set[str] = set()
-    for widenings in range(MAX_WIDENINGS + 1):
-        known = None if start is None else (np.reshape(start, (-1, 3)) - [*problem.origin, 0]).T
-        centred = infer(
-            problem.model(),
-            start=None if known is None else dict(zip(("x", "y", "strength"), known, strict=True)),
-            **sampling,
-        )
-        result = _in_user_coordinates(centred, problem)
-        wider = ranges.pressed(problem.ranges, problem.defaults, result)
-        if not wider or widenings == MAX_WIDENINGS:
+    for reruns in range(MAX_RERUNS + 1):
+        problem = replace(problem, readings=problem.readings._replace(ground=choice.ground))
+        centred = infer(problem.model(), start=choice.sources, **sampling)
+        revised = ground_choice.revise(problem, choice, centred) if reruns < ground_choice.REVISIONS else None
+        wider = {} if revised else ranges.pressed(problem.ranges, problem.defaults, centred)
+        if not (revised or wider) or reruns == MAX_RERUNS:
             break
         problem = replace(problem, ranges=problem.ranges | wider)
         widened |= wider.keys()
-        start = [[source[name]["mean"] for name in ("x", "y", "strength")] for source in result.sources]
+        means = {name: [source[name]["mean"] for source in centred.components] for name in centred.parameters}
+        choice = revised or choice._replace(sources=means)
 
+    result = _in_user_coordinates(centred, problem)
+    result.settings.update(choice.settings())
+    result.settings["notes"] += choice.notes()
     fit, fitted = check_fit(problem, centred)
     result.fit.update(fit)
     result.observed.update(fitted)
@@ -127,10 +135,10 @@ def solve(problem: Problem, start: Sequence[Sequence[float]] | None = None, **sa
 
 def _in_user_coordinates(result: Result, problem: Problem) -> SourceResult:
     survey, assumed = problem.survey, problem.assumptions
-    draws = result.draws | {
-        name: result.draws[name].astype(float) + shift
-        for name, shift in zip("xy", problem.origin, strict=True)
-    }
+    x, y = problem.axes.to_user(result.draws["x"], result.draws["y"])
+    draws = result.draws | {"x": x, "y": y}
+    across, along = problem.ranges["x"], problem.ranges["y"]
+    corners = np.array(problem.axes.to_user(np.take(across, [0, 1, 1, 0]), np.take(along, [0, 0, 1, 1])))
     units = {
         "x": "m",
         "y": "m",
@@ -144,9 +152,12 @@ def _in_user_coordinates(result: Result, problem: Problem) -> SourceResult:
     settings |= {
         "survey": survey.name,
         "notes": [*survey.notes, *problem.notes],
-        "region": [float(edge) for name in "xy" for edge in problem.ranges[name][:2]],
-        "priors": {name: str(span) for name, span in problem.ranges.items()},
+        "region": [float(edge(axis)) for axis in corners for edge in (np.min, np.max)],
+        "region_corners": corners.T.tolist(),
+        "priors": {name: str(span) for name, span in problem.ranges.items() if name not in ("x", "y")},
     }
+    if survey.frame is not None:
+        settings["frame"] = asdict(survey.frame)
     columns = {column.name: getattr(survey, column.name) for column in fields(survey)}
     changes: dict[str, Any] = {
         "draws": draws,

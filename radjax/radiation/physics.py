@@ -7,6 +7,7 @@ in the simulator and the fit check.
 from typing import Any, NamedTuple
 
 from radjax.inference.model import Scene
+from radjax.radiation.ground import Ground
 
 Column = Any
 """One number a reading, in JAX or NumPy."""
@@ -33,6 +34,7 @@ class Readings(NamedTuple):
     dead_time: Any = None  # Seconds.
     position_variance: Any = None  # Square metres, along each axis.
     own: Any = None  # Whatever else a likelihood's `prepare` works out.
+    ground: Ground | None = None  # How the background varies.
 
 
 class Expectation(NamedTuple):
@@ -40,11 +42,14 @@ class Expectation(NamedTuple):
 
     signal: Column
     background: Column
-    position_variance: Column  # What doubt of the detector's position adds to the signal's variance.
+    variance: Column  # What doubt of the detector's position and of the ground adds to the count's.
 
 
 def expected_counts(scene: Scene, readings: Readings) -> Expectation:
-    """Equation 2.10 of Yee et al. (2011), with whatever further physics the readings ask for."""
+    """Equation 2.10 of Yee et al. (2011), with whatever further physics the readings ask for.
+
+    Over varying ground, a reading's background is the one expected given the readings before it.
+    """
     xp, sources, shared = readings.x.__array_namespace__(), scene.components, scene.shared
     lift = readings.height_squared + shared["height"] ** 2 if "height" in shared else readings.height_squared
     flux = slope_x = slope_y = 0.0
@@ -53,11 +58,13 @@ def expected_counts(scene: Scene, readings: Readings) -> Expectation:
         east, north = readings.x - x, readings.y - y
         squared = east**2 + north**2 + lift
         part = strength / squared
+        falloff = 2.0  # The power of the distance with which this part falls, here.
         if readings.attenuation is not None:
-            part = part * xp.exp(-readings.attenuation * xp.sqrt(squared))
+            depth = readings.attenuation * xp.sqrt(squared)
+            part, falloff = part * xp.exp(-depth), falloff + depth
         if readings.position_variance is not None:
             # Within the doubt itself the slope no longer says how much the signal can change.
-            steepness = 2 * part / (squared + readings.position_variance)
+            steepness = falloff * part / (squared + readings.position_variance)
             slope_x, slope_y = slope_x + steepness * east, slope_y + steepness * north
         flux = flux + part
 
@@ -68,12 +75,16 @@ def expected_counts(scene: Scene, readings: Readings) -> Expectation:
     for factor in ("background_scale", "background_rate"):
         if factor in shared:
             background = background * shared[factor]
+    live_share = 1.0
     if readings.dead_time is not None:
         live_share = 1 / (1 + (gain * flux + background) / readings.exposure * readings.dead_time)
         gain, background = gain * live_share, background * live_share
-    blur = (
-        0.0
-        if readings.position_variance is None
-        else readings.position_variance * gain**2 * (slope_x**2 + slope_y**2)
-    )
-    return Expectation(gain * flux, background, blur)
+    blur = 0.0
+    if readings.position_variance is not None:
+        # Dead time flattens a change in the rate by the live share once more.
+        blur = readings.position_variance * (gain * live_share) ** 2 * (slope_x**2 + slope_y**2)
+    signal = gain * flux
+    if readings.ground is not None:
+        background = background * readings.ground.predict((readings.counts - signal) / background - 1)
+        blur = blur + readings.ground.doubt
+    return Expectation(signal, background, blur)

@@ -11,11 +11,13 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.inference import priors
 from radjax.inference.model import Model
-from radjax.radiation import paper, ranges
+from radjax.radiation import ground, paper, ranges
 from radjax.radiation.background import Background, known_background
+from radjax.radiation.dropouts import without_dropouts
 from radjax.radiation.likelihoods import LIKELIHOODS
 from radjax.radiation.physics import Readings
 from radjax.radiation.ranges import Range
+from radjax.radiation.region import Axes, default_region, given_region
 from radjax.radiation.survey import Survey
 
 # Even odds that there is any source. Under a Poisson prior, sources too faint to see do not grow
@@ -26,6 +28,8 @@ DEFAULT_COUNT_PRIOR = "poisson(0.7)"
 MODEL_ERROR_PRIORS = {"signal_error": "lognormal(-2.3, 0.8)", "background_error": "lognormal(-3.6, 1.25)"}
 # Efficiency is background to this power: probably 1, with tails heavy enough for the data to say 0.
 EFFICIENCY_LINK_PRIOR = "laplace(1, 0.2)"
+# Fewer readings cannot tell a varying ground from model error.
+LEAST_FOR_GROUND = 48
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Assumptions:
     attenuation: float | None = None
     dead_time: float | None = None
     position_error: float | None = None
+    smooth_background: bool | None = None
 
     def __post_init__(self) -> None:
         if self.likelihood not in LIKELIHOODS:
@@ -60,6 +65,11 @@ class Assumptions:
             raise InputError(
                 "the poisson likelihood has no place for --position-error; use --likelihood robust."
             )
+        if self.smooth_background and self.likelihood != "robust":
+            raise InputError(
+                f"the {self.likelihood} likelihood has no place for --smooth-background; "
+                "use --likelihood robust."
+            )
         if self.region is not None:
             edges = np.asarray(self.region, float)
             if edges.shape != (4,) or not np.isfinite(edges).all() or np.any(edges[::2] >= edges[1::2]):
@@ -70,21 +80,23 @@ class Assumptions:
 
 @dataclass(frozen=True)
 class Problem:
-    """Pooled readings with their priors. `ranges` are in the user's coordinates; the model's are centred."""
+    """Pooled readings with their priors. Positions in `readings` and `ranges` are along `axes`."""
 
     survey: Survey
     assumptions: Assumptions
     readings: Readings
-    origin: tuple[float, float]
+    axes: Axes
     ranges: dict[str, Range]
     defaults: tuple[str, ...]  # The ranges that may be widened.
     notes: tuple[str, ...] = field(default=())
 
+    @property
+    def ground_may_vary(self) -> bool:
+        return _ground_may_vary(self.survey, self.assumptions) and self.readings.background.min() > 0
+
     def model(self) -> Model:
         assumed, likelihood = self.assumptions, LIKELIHOODS[self.assumptions.likelihood]
         chosen: dict[str, Any] = {name: str(span) for name, span in self.ranges.items()}
-        for name, origin in zip("xy", self.origin, strict=True):
-            chosen[name] = str(Range(self.ranges[name].low - origin, self.ranges[name].high - origin, False))
         if assumed.likelihood == "robust":
             chosen |= MODEL_ERROR_PRIORS
         if self.readings.log_relative_background is not None:
@@ -102,11 +114,13 @@ class Problem:
             if prior is not None
         )
         is_open = assumed.max_sources is None and priors.is_unbounded(count)
+        cap = 6 if is_open else assumed.max_sources
+        work = (2 if assumed.likelihood == "robust" else 1) + bool(self.readings.ground) * ground.WORK / 6
         model = Model(
             likelihood.log_likelihood,
             component=component,
             count=count,
-            max_count=(6 if len(self.survey) <= 4096 else 16) if is_open else assumed.max_sources,
+            max_count=cap,
             # A source has three parameters, so readings can hold at most a third as many sources.
             widen_to=min(len(self.survey) // 3, 48) if is_open else None,
             shared=chosen,
@@ -115,7 +129,7 @@ class Problem:
             amount="strength",
             suggest=suggest_sources,
             log_likelihood_offset=likelihood.offset(self.readings),
-            work=len(self.readings.x) * (2 if assumed.likelihood == "robust" else 1),
+            work=int(len(self.readings.x) * work),
         )
         return paper.adapt(model, assumed.likelihood)
 
@@ -128,19 +142,22 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
                 f"{survey.name} has its own heights; leave out --height, or ignore them with --column z=."
             )
         survey = replace(survey, z=np.array(assumed.height))
-    survey = survey.pooled()
+    survey = without_dropouts(survey).pooled()
+    if _ground_may_vary(survey, assumed):
+        survey = survey.select(ground.compact_order(survey.x, survey.y))
+    notes: tuple[str, ...] = ()
+    if measured_background is not None:
+        measured_background = without_dropouts(replace(measured_background, notes=()))
+        notes += measured_background.notes
     background = known_background(survey, measured_background, assumed.background_rate)
-    if assumed.region is None:
-        x, y = ranges.default_region(survey)
-    else:
-        x, y = (
-            Range(assumed.region[0], assumed.region[1], False),
-            Range(assumed.region[2], assumed.region[3], False),
-        )
-    spans, defaults = {"x": x, "y": y}, ["x", "y"] if assumed.region is None else []
-    size, reach = max(x.high - x.low, y.high - y.low), ranges.typical_reach(survey, x, y)
-    origin = float(x.low + x.high) / 2, float(y.low + y.high) / 2
-    readings = _readings(survey, background, assumed, origin, size)
+    if assumed.smooth_background and background is not None and background.rate.min() == 0:
+        raise InputError("a background of 0 cps cannot vary; leave out --smooth-background or that rate.")
+    region = default_region(survey) if assumed.region is None else given_region(survey, assumed.region)
+    notes += region.notes + (() if background is None else background.notes)
+    spans, defaults = {"x": region.x, "y": region.y}, ["x", "y"] if assumed.region is None else []
+    size = 2 * max(region.x.high, region.y.high)
+    readings = _readings(survey, background, assumed, region.axes, size)
+    reach = ranges.typical_reach(readings.x[: len(survey)], readings.y[: len(survey)], size)
     if prepare := getattr(LIKELIHOODS[assumed.likelihood], "prepare", None):
         readings = prepare(readings, survey, measured_background)
 
@@ -160,15 +177,13 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
         # The height that the file does not state: all of it, or how far sources are off the ground.
         unstated = reach if survey.z is None else max(float(np.median(survey.z)), reach) / 4
         spans["height"] = Range(unstated / 100, unstated)
-    return Problem(
-        survey,
-        assumed,
-        readings,
-        origin,
-        spans,
-        tuple(defaults),
-        () if background is None else background.notes,
-    )
+    return Problem(survey, assumed, readings, region.axes, spans, tuple(defaults), notes)
+
+
+def _ground_may_vary(survey: Survey, assumed: Assumptions) -> bool:
+    if assumed.smooth_background is None:
+        return assumed.likelihood == "robust" and len(survey) >= LEAST_FOR_GROUND
+    return assumed.smooth_background
 
 
 def padded_size(rows: int) -> int:
@@ -178,16 +193,17 @@ def padded_size(rows: int) -> int:
 
 
 def _readings(
-    survey: Survey, known: Background | None, assumed: Assumptions, origin: tuple[float, float], size: float
+    survey: Survey, known: Background | None, assumed: Assumptions, axes: Axes, size: float
 ) -> Readings:
     ones = np.ones(len(survey))
     background = known or Background(ones, 0 * ones)
     # A detector that sees little background is probably insensitive; how far that holds is inferred.
     is_linked = background.by_detector and survey.efficiency is None and assumed.likelihood == "robust"
     is_linked = is_linked and background.rate.min() > 0 and np.ptp(background.rate) > 0
+    x, y = axes.to_model(survey.x, survey.y)
     columns = {
-        "x": survey.x - origin[0],
-        "y": survey.y - origin[1],
+        "x": x,
+        "y": y,
         # The floor keeps a source on top of a detector finite, and is near float32's own resolution.
         "height_squared": (0 * ones if survey.z is None else survey.z**2) + (1e-6 * size) ** 2,
         "counts": survey.counts,
@@ -222,7 +238,7 @@ def suggest_sources(
         for weights in (excess**2 + 1e-9 * readings.weight, excess**8 + 1e-9 * readings.weight)
     )
     near = rng.choice(len(excess), size, p=appeal / 2)
-    extent = max(np.ptp(readings.x), np.ptp(readings.y), 1e-3)
+    extent = max(np.ptp(readings.x), np.ptp(readings.y)) or 1.0
     gap = extent / np.sqrt(readings.weight.sum())
     distance, angle = gap * np.exp(rng.uniform(-3, 1, size)), rng.uniform(0, 2 * np.pi, size)
     counts = readings.counts[near] + 1

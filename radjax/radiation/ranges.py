@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radjax.errors import InputError
 from radjax.radiation.survey import Survey
 from radjax.results.result import Result
 
-MARGIN = 0.2  # Of the survey's longer side, added all round it.
 EDGE = 0.05  # The part of a range, at each end, in which draws count as pressing.
 
 
@@ -37,31 +35,17 @@ class Range(NamedTuple):
         return Range(self.low - step * down, self.high + step * up, False)
 
 
-def default_region(survey: Survey) -> tuple[Range, Range]:
-    """The readings' bounding box, with a margin."""
-    height = 0 if survey.z is None else float(np.median(survey.z))
-    margin = MARGIN * float(max(np.ptp(survey.x), np.ptp(survey.y)))
-    if margin == 0:
-        raise InputError(
-            f"{survey.name}: every reading is at one place, which locates nothing; "
-            "add readings elsewhere, or give --region."
-        )
-    margin = max(margin, height)
-    x, y = (Range(axis.min() - margin, axis.max() + margin, False) for axis in (survey.x, survey.y))
-    return x, y
-
-
-def typical_reach(survey: Survey, x: Range, y: Range) -> float:
-    """How far, in metres, a source among the readings typically is from the nearest of them."""
-    # Points between the readings and their like are spread as the survey is, however it is turned or placed.
-    step = np.random.default_rng(0).permutation(len(survey))[:2048]
-    some = np.stack([survey.x, survey.y])[:, step]
-    size = max(np.ptp(survey.x), np.ptp(survey.y)) or max(x.high - x.low, y.high - y.low)
-    rng = np.random.default_rng(1)
-    probes = some[:, rng.integers(len(step), size=256)] + rng.normal(size=(2, 256)) * size / 8
-    nearest = ((probes[0, :, None] - some[0]) ** 2 + (probes[1, :, None] - some[1]) ** 2).min(axis=1)
+def typical_reach(x: np.ndarray, y: np.ndarray, size: float) -> float:
+    """How far, in metres, a source among readings at (x, y) typically is from the nearest of them."""
+    # Probes are scattered around the readings by a rule that turns and scales with the survey.
+    points = x - x.mean() + 1j * (y - y.mean())
+    some = points[np.argsort(np.abs(points))][:: -(-len(points) // 2048)]
+    hosts, rng = some[np.arange(256) * len(some) // 256], np.random.default_rng(0)
+    scatter = rng.normal(size=256) + 1j * rng.normal(size=256)
+    probes = hosts + scatter * np.exp(1j * np.angle(hosts)) * (max(np.ptp(x), np.ptp(y)) or size) / 8
+    nearest = ((probes.real[:, None] - some.real) ** 2 + (probes.imag[:, None] - some.imag) ** 2).min(axis=1)
     # Thinning a large survey stretched its gaps.
-    return float(np.sqrt(np.median(nearest) * len(step) / len(survey)))
+    return float(np.sqrt(np.median(nearest) * len(some) / len(points)))
 
 
 def default_strengths(

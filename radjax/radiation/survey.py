@@ -87,6 +87,10 @@ class Survey:
     def __len__(self) -> int:
         return len(self.counts)
 
+    def select(self, rows: NDArray[Any]) -> Survey:
+        """The readings that a mask or an array of indices picks."""
+        return replace(self, **{column: values[rows] for column, values in self._columns().items()})
+
     def pooled(self) -> Survey:
         """One reading for each detector, position and height, sorted by them.
 

@@ -1,5 +1,6 @@
 """Plots that suit any model, and the parts that the problems' own plots share."""
 
+from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
@@ -28,10 +29,15 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7, 5.5)) -> Axes:
     return plt.subplots(figsize=size, layout="constrained")[1]
 
 
+def figure_of(draw: Callable[[Axes], Any], size: tuple[float, float] = (7.5, 6)) -> Figure:
+    """What `draw` puts on the axes of a figure that has no window."""
+    figure = Figure(figsize=size, layout="constrained")
+    draw(figure.add_subplot())
+    return figure
+
+
 def save_plot(result: Result, path: str | PathLike) -> None:
-    """Draw a result into a file, with no window."""
-    figure = Figure(figsize=(7.5, 6), layout="constrained")
-    result.plot(figure.add_subplot())
+    figure = figure_of(result.plot)
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=130)
 
@@ -64,6 +70,20 @@ def credible_region(x: np.ndarray, y: np.ndarray) -> list[list[np.ndarray]]:
         np.split(((polygon - 15.5) * cell + low) @ rotation.T + centre, starts[1:-1])
         for polygon, starts in zip(*filled, strict=True)
     ]
+
+
+def plot_residuals(result: Result, ax: Axes | None = None) -> Axes:
+    """The fit check's residuals beside the standard normal that they follow if the model is right."""
+    ax, residuals = axes(ax), result.observed["residual"].ravel()
+    reach = max(4.0, float(np.abs(residuals).max()))
+    edges = np.linspace(-reach, reach, int(np.clip(2 * np.sqrt(len(residuals)), 13, 61)))
+    ax.hist(residuals, edges.tolist(), color=colour(1), alpha=0.6, label="residuals")
+    scores = np.linspace(-reach, reach, 400)
+    expected = len(residuals) * (edges[1] - edges[0]) * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
+    ax.plot(scores, expected, color="0.15", linewidth=1, label="standard normal")
+    ax.set(xlabel="residual (sd)", ylabel="readings")
+    ax.legend(frameon=False)
+    return ax
 
 
 def plot_components(result: Result, ax: Axes | None = None) -> Axes:

@@ -66,12 +66,12 @@ class Result:
     @cached_property
     def components(self) -> list[dict[str, Any]]:
         """Each reported component's probability, and the mean, sd and 95% interval of each parameter."""
-        present = ~np.isnan(self.draws[self.parameters[0]])
-        return [
-            {"probability": float(present[..., slot].mean())}
-            | {name: estimate(self.draws[name][..., slot]) for name in self.parameters}
-            for slot in range(self.count)
-        ]
+        return [self._component(slot) for slot in range(self.count)]
+
+    def _component(self, slot: int) -> dict[str, Any]:
+        present = ~np.isnan(self.draws[self.parameters[0]][..., slot])
+        estimates = {name: estimate(self.draws[name][..., slot]) for name in self.parameters}
+        return {"probability": float(present.mean()), **estimates}
 
     @cached_property
     def shared(self) -> dict[str, dict[str, float]]:
@@ -158,6 +158,12 @@ class Result:
         from radjax.results.storage import save
 
         save(self, path)
+
+    def report(self, path: str | PathLike) -> None:
+        """Write one self-contained HTML page with the map, the table, the checks and the settings."""
+        from radjax.results.report import write_report
+
+        write_report(self, path)
 
     def write(self, stem: str | PathLike) -> list[Path]:
         """Write all that `--out` does, each file named `stem` plus its suffix; returns their paths."""

@@ -25,6 +25,8 @@ def moments(scene: Scene, readings: Readings) -> tuple[Any, Any]:
     """Each reading's location and squared scale."""
     signal, background, blur = expected_counts(scene, readings)
     mean, shared = signal + background, scene.shared
+    if readings.ground is not None:
+        signal = signal.clip(max=readings.ground.known_signal)
     from_signal = (shared["signal_error"] ** 2 + readings.response_doubt) * signal**2
     from_background = (shared["background_error"] ** 2 + readings.background_doubt) * background**2
     return mean, mean + from_signal + from_background + blur + 1e-6

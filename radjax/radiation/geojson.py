@@ -1,0 +1,49 @@
+"""Sources and their credible regions as GeoJSON (RFC 7946), for a GIS or a web map."""
+
+from typing import Any
+
+import numpy as np
+
+from radjax.radiation.geography import Frame
+from radjax.results.estimates import CREDIBILITY
+from radjax.results.plots import credible_region, thinned
+from radjax.results.result import Result
+
+DECIMALS = 8  # About a millimetre.
+
+
+def feature_collection(result: Result, frame: Frame) -> dict[str, Any]:
+    """For each source, a point at its mean and its credible region. Positions are longitude first."""
+    features = []
+    for slot, source in enumerate(result.components):
+        about = {"source": slot + 1, "probability": source["probability"]}
+        strength = {f"strength_{key}": value for key, value in source["strength"].items()}
+        point = [round(source[name]["mean"], DECIMALS) for name in ("lon", "lat")]
+        polygons = [
+            [_ring(frame, ring, is_outer=index == 0) for index, ring in enumerate(polygon)]
+            for polygon in credible_region(*(thinned(result.draws[name][..., slot], 20000) for name in "xy"))
+        ]
+        features += [
+            _feature(
+                "Point", point, kind="source", **about, **strength, strength_unit=result.units["strength"]
+            ),
+            _feature("MultiPolygon", polygons, kind="credible region", **about, credibility=CREDIBILITY),
+        ]
+    return {"type": "FeatureCollection", "features": features}
+
+
+def _feature(shape: str, coordinates: list, **properties: Any) -> dict[str, Any]:
+    return {
+        "type": "Feature",
+        "geometry": {"type": shape, "coordinates": coordinates},
+        "properties": properties,
+    }
+
+
+def _ring(frame: Frame, ring: np.ndarray, is_outer: bool) -> list[list[float]]:
+    """Outer rings run anticlockwise and holes clockwise."""
+    x, y = (ring - ring[0]).T
+    if (x[:-1] @ y[1:] > x[1:] @ y[:-1]) != is_outer:
+        ring = ring[::-1]
+    lat, lon = frame.to_lat_lon_cloud(*ring.T)
+    return np.column_stack([lon, lat]).round(DECIMALS).tolist()

@@ -1,0 +1,81 @@
+"""A background that varies over the ground, integrated out of the likelihood.
+
+The background's relative deviation from its level is a Gaussian process. Sampling it would take
+a thousand parameters for one flight. Instead the readings are put in an order, and each one's
+background is predicted from what the sources leave unexplained in the readings before it
+(Vecchia, 1988). The product of these conditionals is a proper likelihood of the sources with the
+ground's doubt in it, and its cost grows only linearly with the survey.
+
+Readings go in compact blocks. Each block is conditioned on its own earlier members and on the
+nearest groups of earlier blocks. Where single readings are noisy, a group is several of them.
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+BLOCK, NEIGHBOURS = 16, 32
+GROUP_SIZES = (1, 4, 16)
+BAREST = 0.05  # The least share of its level that the background is predicted to keep.
+WORK = 8  # What the prediction costs for each reading, in the units of `Model.work`.
+
+
+class Ground(NamedTuple):
+    """The linear predictor of each reading's relative background."""
+
+    shares: Any  # group × member: each reading's weight in its group's mean.
+    neighbours: Any  # block × NEIGHBOURS: the groups that a block is conditioned on.
+    weights: Any  # block × BLOCK × (NEIGHBOURS + BLOCK); zero on the reading itself and on later ones.
+    limit: Any  # Beyond this a deviation is not the ground's, and says no more about its neighbours.
+    doubt: Any  # The variance of the prediction, in counts squared.
+    # The most signal to which model error applies. Since the ground can make up for a source's mean, a
+    # source would otherwise be a free way to add variance wherever the readings are rough.
+    known_signal: Any
+
+    def predict(self, deviation: Any) -> Any:
+        """The background over its level, from all readings' deviations on a last axis, in JAX or NumPy."""
+        known = gather(deviation.clip(-self.limit, self.limit), self.shares, self.neighbours)
+        if isinstance(known, np.ndarray):
+            predicted = (self.weights @ known[..., None]).reshape(deviation.shape)
+        else:
+            predicted = jnp.einsum("bik,bk->bi", self.weights, known, precision="highest").ravel()
+        return (1 + predicted).clip(BAREST)
+
+
+def gather(values: Any, shares: Any, neighbours: Any) -> Any:
+    """For each block, the means of its neighbouring groups and then its own readings."""
+    xp, batch = values.__array_namespace__(), values.shape[:-1]
+    members = values.reshape(*batch, *shares.shape)
+    means = sum(members[..., member] * shares[:, member] for member in range(shares.shape[1]))
+    around = means.take(neighbours, axis=-1, mode="clip")  # type: ignore[attr-defined]
+    return xp.concatenate([around, values.reshape(*batch, -1, BLOCK)], axis=-1)
+
+
+def compact_order(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """An order in which every group and block is a compact patch, however the survey is turned."""
+    points, order = x + 1j * y, np.arange(len(x))
+    pending = [(0, len(x))]
+    while pending:
+        start, stop = pending.pop()
+        grain = BLOCK if stop - start > BLOCK else GROUP_SIZES[1]
+        offsets = points[order[start:stop]] - points[order[start:stop]].mean()
+        along = (offsets * np.exp(-0.5j * np.angle(offsets @ offsets))).real  # The patch's long axis...
+        along *= np.copysign(1, along @ along**2)  # ...pointing to its longer tail.
+        order[start:stop] = order[start:stop][np.argsort(along, kind="stable")]
+        if stop - start > grain:
+            middle = start + grain * max(round((stop - start) / 2 / grain), 1)
+            pending += [(start, middle), (middle, stop)]
+    return order
+
+
+def earlier_neighbours(points: np.ndarray, size: int) -> np.ndarray:
+    """For each block of complex points, the nearest groups of `size` in earlier blocks; -1 for none."""
+    groups, blocks = points.reshape(-1, size).mean(axis=1), points.reshape(-1, BLOCK)
+    nearest = np.full((len(blocks), NEIGHBOURS), -1, np.int32)
+    for block, members in enumerate(blocks[1:], 1):
+        distances = np.abs(groups[: block * BLOCK // size] - members.mean())
+        close = np.argpartition(distances, min(4 * NEIGHBOURS, len(distances) - 1))[: 4 * NEIGHBOURS]
+        gaps = np.abs(groups[close, None] - members).min(axis=1)
+        nearest[block, : len(close)] = close[np.argsort(gaps)[:NEIGHBOURS]]
+    return nearest

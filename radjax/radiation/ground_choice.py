@@ -1,0 +1,95 @@
+"""Choosing the ground before sampling, and checking that choice against the answer."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from radjax.inference.checks import prepare
+from radjax.inference.model import Scene
+from radjax.inference.quantiles import to_values
+from radjax.inference.search import Search
+from radjax.radiation.ground import Ground
+from radjax.radiation.ground_fit import Account, Residue, Texture, best_account
+from radjax.radiation.physics import Readings
+from radjax.radiation.problem import Problem
+from radjax.results.result import Result
+
+REVISIONS = 2
+SCOUTED = 100  # With fewer readings, a whole run on even ground is as quick as a look ahead.
+WORTH_A_RERUN = 5.0  # Nats.
+NOISIER = 5.0
+NAMES = ("x", "y", "strength")
+
+
+class Choice(NamedTuple):
+    """A ground, which is None if even, and sources from which to search on it."""
+
+    sources: Mapping[str, Any] | None
+    ground: Ground | None = None
+    texture: Texture | None = None
+    noise: np.ndarray | float = 0.0  # The variance of each reading's deviation that the ground allows for.
+
+    def settings(self) -> dict[str, Any]:
+        if self.texture is None:
+            return {}
+        amplitude, length = float(self.texture.amplitude), float(self.texture.length)
+        return {"smooth_background": True, "ground": {"amplitude": amplitude, "length_m": length}}
+
+    def notes(self) -> list[str]:
+        if self.texture is None:
+            return []
+        length = float(f"{self.texture.length:.2g}")
+        return [f"The background varies over the ground, by {self.texture.amplitude:.0%} over {length:g} m."]
+
+
+def scout(problem: Problem, start: Mapping[str, Any] | None) -> Choice:
+    """Search for sources on even ground first, lest a varying one take their skirts for its own."""
+    must_vary = bool(problem.assumptions.smooth_background)
+    if not (must_vary or (problem.ground_may_vary and len(problem.survey) >= SCOUTED)):
+        return Choice(start)
+    nothing = Scene(dict.fromkeys(NAMES, np.ones(1)), np.zeros(1, bool), {"signal_error": 0.0})  # type: ignore[arg-type, dict-item]
+    if not (must_vary or Residue.of(problem.readings, nothing).is_patchy):
+        return Choice(start)
+    model = problem.model()
+    traced = prepare(model)
+    search, form = Search(model, traced, np.random.default_rng(0)), traced.form
+    if start is not None:
+        search.start_from([traced.latent_on_host(start)[: form.slots]])
+    search.run()
+    mode, flat = search.modes[0], np.zeros(len(form.rows))
+    flat[mode.coordinates(form)] = mode.centre
+    values = form.position(to_values(np.asarray(traced.tables, float), form.rows, flat), mode.count)
+    scene = form.scene(values, np.arange(form.slots) < mode.count)
+    return _choice(best_account(Residue.of(problem.readings, scene), must_vary))
+
+
+def revise(problem: Problem, used: Choice, result: Result) -> Choice | None:
+    """Another ground, if the sources in `result` call for one."""
+    if not problem.ground_may_vary:
+        return None
+    found = _residue(problem.readings._replace(ground=None), result)
+    best = best_account(found, bool(problem.assumptions.smooth_background), used.texture)
+    if used.texture is None:
+        return _choice(best) if best.texture.amplitude else None
+    # The predictor must know of each strong source, so as to trust the readings near it less.
+    has_more = np.any(best.residue.noise > NOISIER * used.noise)
+    gain = best.merit - Account(best.residue, used.texture).merit
+    return _choice(best) if has_more or gain > WORTH_A_RERUN else None
+
+
+def _choice(account: Account) -> Choice:
+    scene, texture = account.residue.scene, account.texture
+    sources = {name: scene.components[name][scene.live] for name in NAMES}
+    if not texture.amplitude:
+        return Choice(sources)
+    return Choice(sources, account.residue.ground(texture), texture, account.residue.noise)
+
+
+def _residue(readings: Readings, result: Result) -> Residue:
+    """Under the draw that fits best of those with the reported count."""
+    heights = np.where(result.draws["count"] == result.count, result.draws["log_likelihood"], -np.inf)
+    best = np.unravel_index(heights.argmax(), heights.shape)
+    sources = {name: np.nan_to_num(result.draws[name][best].astype(float)) for name in NAMES}
+    shared = {name: result.draws[name][best].astype(float) for name in result.shared}
+    return Residue.of(readings, Scene(sources, ~np.isnan(result.draws["x"][best]), shared))  # type: ignore[arg-type]

@@ -1,0 +1,224 @@
+"""Whether the ground varies, by how much and over what length: empirical Bayes, on the host.
+
+Sources and ground compete for the same bumps. So the ground is fitted both without any source
+and with those that a fit has found, sources that do not pay for themselves are dropped, and the
+best account wins. An even ground with all its sources is one of the contenders.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from copy import copy
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from radjax.inference.model import Scene
+from radjax.radiation.ground import BLOCK, GROUP_SIZES, NEIGHBOURS, Ground, earlier_neighbours, gather
+from radjax.radiation.physics import Readings, expected_counts
+
+GROUND_COST = 6.0  # Nats that a varying ground must gain: the Occam factor of its amplitude and length.
+FITTED_BLOCKS = 96  # Enough to fix three numbers.
+DEGREES, SCALE = 8, 0.82  # A Student-t that shrugs off outliers, and its squared scale on normal noise.
+LIMIT = 5.0  # Standard deviations.
+NEARBY = 13  # Readings that judge how far those at one place disagree; more than a sharp peak spans.
+DISCORD = 2.0  # Their squared disagreement, over the usual, that chance may well reach.
+UNKNOWN = 1e12  # The noise variance of padding, relative to the level.
+
+
+class Texture(NamedTuple):
+    """A Matérn-3/2 process of relative deviations from the background's level."""
+
+    amplitude: float  # Its sd; 0 for an even ground.
+    length: float  # Metres, at which its correlation is about a half.
+    roughness: float  # The sd of what differs from one reading to the next, beyond counting noise.
+    group: int  # Readings in each group of neighbours.
+
+
+class Residue:
+    """What some sources leave of the readings, as relative deviations from a level background."""
+
+    def __init__(self, readings: Readings, scene: Scene, neighbours: Callable[[int], np.ndarray]) -> None:
+        self.readings, self.scene, self._neighbours = readings, scene, neighbours
+        signal, _, blur = expected_counts(scene, readings)
+        self.signal = signal
+        shape, left = readings.exposure * readings.background, readings.counts - signal
+        of_signal = signal + (scene.shared["signal_error"] * signal) ** 2 + blur
+        self.level = _level(left, shape, of_signal, readings.weight) * shape
+        self.deviation = readings.weight * (left / self.level - 1)
+        noise = (self.level + of_signal) / self.level**2 + readings.background_doubt
+        self.noise = np.where(readings.weight > 0, noise, UNKNOWN * (1 + noise))
+        self._layouts: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
+
+    @classmethod
+    def of(cls, readings: Readings, scene: Scene) -> Residue:
+        points = readings.x + 1j * readings.y
+        return cls(readings, scene, cache(lambda size: earlier_neighbours(points, size)))
+
+    def keeping(self, live: np.ndarray) -> Residue:
+        return Residue(self.readings, self.scene._replace(live=live), self._neighbours)  # type: ignore[arg-type]
+
+    @cached_property
+    def is_patchy(self) -> bool:
+        """A quick, lenient test: whether readings of one group or block deviate alike."""
+        scores = np.tanh(self.deviation / np.sqrt(self.noise) / 3)
+        scores = self.readings.weight * (scores - np.average(scores, weights=self.readings.weight))
+        for size in GROUP_SIZES[1:]:
+            sums, squares = (values.reshape(-1, size).sum(axis=1) for values in (scores, scores**2))
+            if np.sum(sums**2 - squares) > 2.5 * np.sqrt(2 * (squares @ squares - np.sum(scores**4)) + 1e-9):
+                return True
+        return False
+
+    def merit(self, texture: Texture) -> float:
+        """The log-likelihood less a Schwarz penalty for each source, in nats."""
+        each = 1.5 * math.log(self.readings.weight.sum()) + 2
+        return self._score(texture) - each * int(np.sum(self.scene.live))
+
+    def even(self) -> Texture:
+        """The best ground that does not vary."""
+        textures = [Texture(0, 1, roughness, 1) for roughness in np.geomspace(0.005, 1, 16)]
+        return max(textures, key=self._score)
+
+    def varying(self, start: Texture | None = None) -> Texture:
+        """The best ground that does, by a compass search on the logarithms."""
+        points = (self.readings.x + 1j * self.readings.y)[self.readings.weight > 0]
+        extent = 2 * np.abs(points - points.mean()).max() or 1.0
+        # A shorter length would be no more than roughness.
+        shortest = max(np.median(np.abs(np.diff(points))), extent * 1e-4)
+        low, high = np.log([[0.01, shortest, 0.005], [10, max(extent, shortest), 1]])
+        some = slice(None, None, math.ceil(len(self.noise) / BLOCK / FITTED_BLOCKS))
+        score = cache(lambda texture: self._score(texture, some))
+        best = start or Texture(0.2, math.sqrt(shortest * extent), 0.02, GROUP_SIZES[1])
+        for step in (1.0, 0.4, 0.15)[start is not None :]:
+            before = None
+            while best != before:
+                before = best
+                for move in step * np.vstack([np.eye(3), [1, 1, 0]]):
+                    for sign in (1, -1):
+                        values = np.exp(np.clip(np.log(best[:3]) + sign * move, low, high).round(9))
+                        trial = Texture(values[0], values[1], values[2], best.group)
+                        if score(trial) > score(best) + 0.2:
+                            best = trial
+                            break
+            if step == 0.4:
+                # Larger groups reach further, so they win a near tie.
+                options = [best._replace(group=size) for size in self._group_sizes()]
+                best = max(options, key=lambda texture: score(texture) + math.log(texture.group))
+        return best
+
+    def pruned(self, texture: Texture) -> Residue:
+        """Without the sources for which this ground can stand in."""
+        live = np.asarray(self.scene.live)
+        rivals = [self.keeping(live & (np.arange(len(live)) != slot)) for slot in np.flatnonzero(live)]
+        best = max([self, *rivals], key=lambda residue: residue.merit(texture))
+        return self if best is self else best.pruned(texture)
+
+    def ground(self, texture: Texture) -> Ground:
+        """The predictor that the likelihood uses."""
+        local = self._with_discord(texture)._with_discord(texture)
+        shares, neighbours, _ = local._layout(texture.group)
+        factor = np.linalg.cholesky(local._covariance(texture, slice(None)))
+        spread = factor.diagonal(axis1=1, axis2=2)[:, NEIGHBOURS:]
+        weights = np.tril(-spread[..., None] * np.linalg.inv(factor)[:, NEIGHBOURS:], NEIGHBOURS - 1)
+        doubt = self.readings.weight * (spread.ravel() ** 2 - self.noise - texture.roughness**2).clip(0)
+        # Numbers too small to matter would be subnormal in single precision, which is slow.
+        weights[np.abs(weights) < 1e-8] = 0
+        ground = Ground(shares, neighbours.clip(0), weights, self._limit(texture), doubt, 2 * self.signal)
+        # Hotter ground varies more. This is fixed here, or far sources would be invented to tune it.
+        return ground._replace(doubt=doubt * (self.level * ground.predict(self.deviation)) ** 2)
+
+    def _with_discord(self, texture: Texture) -> Residue:
+        """With more noise wherever most readings contradict their neighbours, as two passes may."""
+        distances = self._layout(texture.group)[2]
+        precision = np.linalg.inv(self._covariance(texture, slice(None)))[:, NEIGHBOURS:]
+        variance = 1 / precision[..., NEIGHBOURS:].diagonal(axis1=1, axis2=2)
+        left_out = variance * (precision @ self._known(texture)[..., None])[..., 0]
+        nearby = np.argsort(distances[:, NEIGHBOURS:, NEIGHBOURS:], kind="stable")[..., :NEARBY]
+        squares = np.take_along_axis((left_out**2 / variance)[:, None], nearby, axis=-1)
+        excess = np.median(squares, axis=-1) / 0.455 - DISCORD  # That is the median of a normal's square.
+        noisier = copy(self)
+        noisier.noise, noisier._layouts = self.noise + (variance * excess.clip(0)).ravel(), {}
+        return noisier
+
+    def _group_sizes(self) -> list[int]:
+        """Those that reach readings which a smaller one does not."""
+        return [size for size in GROUP_SIZES if size <= 4 or len(self.noise) > size * NEIGHBOURS / 4]
+
+    def _limit(self, texture: Texture) -> np.ndarray:
+        return LIMIT * np.sqrt(texture.amplitude**2 + texture.roughness**2 + self.noise)
+
+    def _layout(self, group: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Readings' shares in their groups, each block's neighbours, and the distances among all those."""
+        if group not in self._layouts:
+            precision, neighbours = 1 / self.noise.reshape(-1, group), self._neighbours(group)
+            shares = precision / precision.sum(axis=1, keepdims=True)
+            points = gather(self.readings.x + 1j * self.readings.y, shares, neighbours)
+            self._layouts[group] = shares, neighbours, np.abs(points[:, None] - points[..., None])
+        return self._layouts[group]
+
+    def _known(self, texture: Texture) -> np.ndarray:
+        limit, (shares, neighbours, _) = self._limit(texture), self._layout(texture.group)
+        return gather(self.deviation.clip(-limit, limit), shares, neighbours)
+
+    def _covariance(self, texture: Texture, blocks: slice) -> np.ndarray:
+        shares, neighbours, distances = self._layout(texture.group)
+        noise = gather(self.noise + texture.roughness**2, shares**2, neighbours)
+        noise[:, :NEIGHBOURS][neighbours < 0] = UNKNOWN
+        scaled = distances[blocks] * (math.sqrt(3) / texture.length)
+        covariance = texture.amplitude**2 * (1 + scaled) * np.exp(-np.minimum(scaled, 30))
+        np.einsum("bii->bi", covariance)[:] += noise[blocks]
+        return covariance
+
+    def _score(self, texture: Texture, blocks: slice = slice(None)) -> float:
+        def own(values: np.ndarray) -> np.ndarray:
+            return values.reshape(-1, BLOCK)[blocks]
+
+        miss, spread = own(self.deviation), np.sqrt(own(self.noise) + texture.roughness**2)
+        if texture.amplitude:
+            known = self._known(texture)[blocks]
+            # Bordered by the data, a Cholesky factor has the whitened data as its last row.
+            bordered = np.full((len(known), known.shape[1] + 1, known.shape[1] + 1), 1e100)
+            bordered[:, :-1, :-1], bordered[:, -1, :-1] = self._covariance(texture, blocks), known
+            factor = np.linalg.cholesky(bordered)
+            spread = factor.diagonal(axis1=1, axis2=2)[:, NEIGHBOURS:-1]
+            miss = miss - known[:, NEIGHBOURS:] + spread * factor[:, -1, NEIGHBOURS:-1]
+        tails = (DEGREES + 1) / 2 * np.log1p((miss / spread) ** 2 / (DEGREES * SCALE))
+        return -float(np.sum(own(self.readings.weight) * (tails + np.log(spread * own(self.level)))))
+
+
+class Account(NamedTuple):
+    """Sources, and the ground that goes with them."""
+
+    residue: Residue
+    texture: Texture
+
+    @property
+    def merit(self) -> float:
+        return self.residue.merit(self.texture) - GROUND_COST * bool(self.texture.amplitude)
+
+
+def best_account(found: Residue, must_vary: bool, start: Texture | None = None) -> Account:
+    """The best of the accounts that keep all, some or none of the sources in `found`."""
+    accounts = [] if must_vary else [Account(found, found.even())]
+    live = np.asarray(found.scene.live)
+    for residue in [found, *([found.keeping(live & False)] if live.any() and start is None else [])]:
+        if residue.is_patchy or (residue is found and (must_vary or start is not None)):
+            texture = residue.varying(start)
+            kept = found.pruned(texture)
+            is_same = np.array_equal(kept.scene.live, residue.scene.live)
+            accounts.append(Account(kept, texture if is_same else kept.varying(texture)))
+    return max(accounts, key=lambda account: account.merit)
+
+
+def _level(left: np.ndarray, shape: np.ndarray, of_signal: np.ndarray, weight: np.ndarray) -> float:
+    """The factor on `shape` that best gives `left`, with little say for readings near a source or far off."""
+    least = 0.5 / (weight @ shape)
+    level = max(np.median((left / shape)[weight > 0]), least)
+    for _ in range(4):
+        variance = level * shape + 1 + of_signal + (0.3 * level * shape) ** 2
+        miss, precision = left - level * shape, weight * shape / variance
+        step = precision @ miss.clip(-4 * np.sqrt(variance), 4 * np.sqrt(variance)) / (precision @ shape)
+        level = max(level + step, least)
+    return float(level)

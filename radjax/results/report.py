@@ -1,0 +1,136 @@
+"""A result as one HTML page, which needs no other file, no script and no network."""
+
+import base64
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from os import PathLike
+from pathlib import PurePath
+from typing import Any
+
+from radjax.files import replacing
+from radjax.results.estimates import describe
+from radjax.results.plots import figure_of, plot_residuals
+from radjax.results.result import Result
+
+# Should any markup ever slip through, this still keeps it from running or fetching anything.
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+STYLE = """
+body { font: 16px/1.45 system-ui, sans-serif; color: #1c1c1c; background: #fff;
+       max-width: 56rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h1 { font-size: 1.7rem; margin: 0 }
+h2 { font-size: 1.15rem; margin: 2rem 0 .6rem; padding-bottom: .2rem; border-bottom: 1px solid #ccc }
+header p { margin: .2rem 0 1rem; color: #555 }
+img { display: block; max-width: 100%; margin: 1rem auto; break-inside: avoid }
+.table { overflow-x: auto; margin: .8rem 0 }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .2rem 1.1rem .2rem 0; text-align: left; vertical-align: top }
+th { font-weight: 600 }
+thead th { border-bottom: 1px solid #888 }
+thead + tbody { white-space: nowrap }
+tbody th { font-weight: 400; color: #555 }
+.warning { border-left: 4px solid #D55E00; background: #fdf1e8; padding: .5rem .8rem }
+"""
+
+
+def write_report(result: Result, path: str | PathLike) -> None:
+    page = render(result)
+    with replacing(path) as temporary:
+        # A file's name can hold bytes that are not text.
+        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def render(result: Result) -> str:
+    """The page. Every string from the result passes through `_tag` or `_picture`, which escape it."""
+    settings = dict(result.settings)
+    notes = settings.pop("notes", [])
+    source = next((str(settings[key]) for key in ("survey", "voltages") if key in settings), "")
+    likely = [(count, p) for count, p in enumerate(result.count_probabilities) if p >= 0.0005]
+    shared = [
+        [result.label(name).replace("_", " "), *describe(value)] for name, value in result.shared.items()
+    ]
+    evidence = {
+        "log evidence": f"{result.log_evidence:.2f} ± {result.log_evidence_error:.2f}",
+        "information gain": f"{result.information_gain:z.1f} nats",
+    }
+    sections = {
+        f"{result.noun.capitalize()}s": [
+            _grid(result.table()) if result.count else "",
+            _grid(
+                [["count", *(str(k) for k, _ in likely)], ["probability", *(f"{p:.3f}" for _, p in likely)]]
+            ),
+            _picture(figure_of(result.plot), f"Map: {result.headline()}"),
+        ],
+        "Fit check": [
+            _facts(result.fit) if result.fit else _tag("p", "This model has no fit check."),
+            _picture(figure_of(lambda ax: plot_residuals(result, ax), (7.5, 2.8)), "Residuals")
+            if "residual" in result.observed
+            else "",
+        ],
+        "Shared parameters": [_grid([["parameter", "mean ± sd", "95% interval"], *shared]) if shared else ""],
+        "Diagnostics": [_facts(evidence | result.diagnostics)],
+        "Input": [_tag("p", note) for note in notes],
+        "Settings": [_facts(settings)],
+    }
+    return "\n".join(
+        [
+            '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            _tag("title", f"{PurePath(source).name or 'radjax'}: {result.headline()}"),
+            f"<style>{STYLE}</style>",
+            f"<header>{_tag('h1', result.headline())}{_tag('p', source)}</header>",
+            *(_tag("p", warning, ' class="warning"') for warning in result.warnings),
+            *(
+                f"<section>{_tag('h2', title)}{''.join(parts)}</section>"
+                for title, parts in sections.items()
+                if any(parts)
+            ),
+            "</html>\n",
+        ]
+    )
+
+
+def _tag(name: str, text: str, attributes: str = "") -> str:
+    return f"<{name}{attributes}>{escape(text)}</{name}>"
+
+
+def _grid(rows: Sequence[Sequence[str]]) -> str:
+    """A table whose first row is its header."""
+    head = "".join(_tag("th", cell) for cell in rows[0])
+    body = "".join(f"<tr>{''.join(_tag('td', cell) for cell in row)}</tr>" for row in rows[1:])
+    return f'<div class="table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+
+
+def _facts(facts: Mapping[str, Any]) -> str:
+    rows = "".join(f"<tr>{_tag('th', name)}{_tag('td', value)}</tr>" for name, value in _flattened(facts))
+    return f'<div class="table"><table>{rows}</table></div>' if rows else ""
+
+
+def _flattened(facts: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in facts.items():
+        name = prefix + key.replace("_", " ")
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{name}: ")
+        else:
+            yield name, _text(value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        # Degrees and projected coordinates need their digits; rates and ratios do not.
+        return f"{value:.3g}" if abs(value) < 1 else f"{value:.8g}"
+    if isinstance(value, list | tuple):
+        items = (f"({_text(item)})" if isinstance(item, list | tuple) else _text(item) for item in value)
+        return ", ".join(items) or "none"
+    return str(value)
+
+
+def _picture(figure: Any, description: str) -> str:
+    picture, dpi = io.BytesIO(), 170
+    figure.savefig(picture, format="png", dpi=dpi)
+    data = base64.b64encode(picture.getvalue()).decode()
+    width = round(100 * figure.get_figwidth())
+    return f'<img width="{width}" alt="{escape(description)}" src="data:image/png;base64,{data}">'

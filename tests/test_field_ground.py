@@ -1,0 +1,171 @@
+"""The varying background: its predictor against an exact Gaussian process, and whole runs over it."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+from shared_data import shared
+
+import radjax
+from radjax.inference.model import Scene
+from radjax.radiation.ground import GROUP_SIZES
+from radjax.radiation.ground_fit import Residue, Texture, best_account
+from radjax.radiation.problem import Assumptions, pose
+from radjax.radiation.survey import Survey
+
+NOTHING = Scene(dict.fromkeys(("x", "y", "strength"), np.ones(1)), np.zeros(1, bool), {"signal_error": 0.0})
+SOURCE = (43.0, 26.0, 2e4)
+
+
+def matern(x, y, length):
+    scaled = np.sqrt(3) * np.hypot(x[:, None] - x, y[:, None] - y) / length
+    return (1 + scaled) * np.exp(-scaled)
+
+
+def flight(sources=(), amplitude=0.0, length=20.0, rate=400.0, lines=8, height=3.0, seed=0):
+    """Lines 10 m apart, of 32 readings each, over log-normal ground."""
+    rng = np.random.default_rng(seed)
+    x, y = np.mgrid[0:96:3.0, 0 : 10 * lines : 10].reshape(2, -1) + rng.normal(0, 0.3, (2, 32 * lines))
+    ground = np.linalg.cholesky(matern(x, y, length) + 1e-9 * np.eye(len(x))) @ rng.normal(size=len(x))
+    rates = rate * np.exp(amplitude * ground)
+    table = radjax.simulate(
+        sources, positions=np.c_[x, y], exposure=1, background_rate=rates, height=height, seed=seed
+    )
+    return radjax.read_survey(table)
+
+
+def residue(survey):
+    return Residue.of(pose(survey, None, Assumptions()).readings, NOTHING)
+
+
+@pytest.mark.parametrize("group", GROUP_SIZES)
+def test_no_reading_helps_to_predict_itself_or_an_earlier_one(group):
+    """That is what makes the product of the conditionals a likelihood."""
+    left = residue(flight(amplitude=0.2))
+    ground = left.ground(Texture(0.2, 20, 0.01, group))
+    influence = ground.predict(1e-3 * np.eye(256)) - 1
+    assert not np.tril(influence).any()
+    assert influence[:, 1:].any(axis=0).all()
+    np.testing.assert_allclose(
+        jax.device_put(ground).predict(jax.device_put(left.deviation)),
+        ground.predict(left.deviation),
+        atol=1e-5,
+    )
+
+
+def test_the_predictions_are_nearly_those_of_the_exact_process():
+    left = residue(flight(amplitude=0.2))
+    factor = np.linalg.cholesky(0.2**2 * matern(left.readings.x, left.readings.y, 20) + np.diag(left.noise))
+    exact = left.deviation - factor.diagonal() * np.linalg.solve(factor, left.deviation)
+    ground = left.ground(Texture(0.2, 20, 0, 1))
+    predicted = ground.predict(left.deviation)
+    assert np.sqrt(np.mean(((predicted - 1 - exact) / factor.diagonal()) ** 2)) < 0.2
+    spread = np.sqrt(ground.doubt / (left.level * predicted) ** 2 + left.noise)
+    assert np.median(spread / factor.diagonal()) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("rate", [10, 400])
+def test_the_texture_is_recovered(rate):
+    textures = [
+        best_account(
+            residue(flight(amplitude=0.25, length=12, rate=rate, lines=24, seed=seed)), False
+        ).texture
+        for seed in range(4)
+    ]
+    # A flight covers some 40 independent patches, so four of them fix each figure to about 7%.
+    assert np.mean([texture[:2] for texture in textures], axis=0) == pytest.approx([0.25, 12], rel=0.25)
+
+
+@pytest.mark.parametrize("rate", [0, 0.2, 3, 400, 1e7])
+def test_even_ground_stays_even(rate):
+    for seed in range(10):
+        assert not best_account(residue(flight(rate=rate, seed=seed)), False).texture.amplitude
+
+
+def test_a_broad_skirt_is_not_taken_for_ground():
+    survey = flight([(50, 30, 3e5)], height=30)
+    assert best_account(residue(survey), False).texture.amplitude  # As it would be, were no source tried.
+    result = radjax.locate(survey)
+    assert "ground" not in result.settings
+    assert result.count == 1
+    assert abs(result.sources[0]["strength"]["mean"] - 3e5) < 4 * result.sources[0]["strength"]["sd"]
+
+
+def test_varying_ground_is_not_taken_for_sources():
+    result = radjax.locate(flight(amplitude=0.25))
+    assert result.count == 0
+    assert result.fit["passed"]
+    assert any("background varies" in note for note in result.settings["notes"])
+
+
+def test_the_option_overrules_the_data():
+    assert not pose(flight(amplitude=0.25), None, Assumptions(smooth_background=False)).ground_may_vary
+    assert best_account(residue(flight()), True).texture.amplitude
+
+
+@pytest.fixture(scope="module")
+def found():
+    return radjax.locate(flight([SOURCE], amplitude=0.25))
+
+
+def test_a_source_is_found_on_varying_ground(found):
+    assert found.count == 1
+    assert "ground" in found.settings
+    for name, truth in zip(("x", "y", "strength"), SOURCE, strict=True):
+        assert abs(found.sources[0][name]["mean"] - truth) < 4 * found.sources[0][name]["sd"]
+    assert found.sources[0]["x"]["sd"] < 1
+
+
+def test_moving_turning_scaling_and_shuffling_change_only_the_coordinates(found):
+    survey, scale, shift = flight([SOURCE], amplitude=0.25), 0.1 * np.exp(2.1j), 6e5 + 5.4e6j
+    points = (survey.x + 1j * survey.y) * scale + shift
+    moved = replace(survey, x=points.real, y=points.imag, z=0.1 * survey.z)
+    other = radjax.locate(moved.select(np.random.default_rng(0).permutation(256)), seed=1)
+
+    back = (other.draws["x"][..., 0] + 1j * other.draws["y"][..., 0] - shift) / scale
+    draws = {"x": back.real, "y": back.imag, "strength": other.draws["strength"][..., 0] * 100}
+    # At least 500 draws of each run are effective.
+    for name, values in draws.items():
+        first = found.sources[0][name]
+        assert abs(np.nanmean(values) - first["mean"]) < 4 * first["sd"] * np.sqrt(2 / 500)
+    np.testing.assert_allclose(
+        other.count_probabilities, found.count_probabilities, atol=4 * np.sqrt(0.5 / 500)
+    )
+    error = np.hypot(found.log_evidence_error, other.log_evidence_error)
+    assert abs(other.log_evidence - found.log_evidence) < 4 * error
+
+
+@pytest.mark.parametrize("layout", ["scattered", "ring", "line", "grid"])
+def test_default_priors_turn_and_scale_with_the_survey(layout):
+    rng = np.random.default_rng(0)
+    points = {
+        "scattered": rng.normal(size=40) * 30 + rng.normal(size=40) * 9j,
+        "ring": 20 * np.exp(2j * np.pi * np.arange(7) / 7),
+        "line": np.arange(30.0) + 0j,
+        "grid": np.add.outer(np.arange(6.0), 1j * np.arange(6.0)).ravel(),
+    }[layout]
+    counts = rng.poisson(50, len(points))
+
+    def priors(scale, shift):
+        moved = points * scale + shift
+        problem = pose(Survey(moved.real, moved.imag, counts, 1), None, Assumptions())
+        spans = {name: np.array(span[:2]) for name, span in problem.ranges.items()}
+        x, y = problem.axes.to_user(*np.meshgrid(spans["x"], spans["y"]))
+        corners = (x + 1j * y - shift) / scale
+        return np.sort_complex(corners.ravel().round(5)), spans["strength"] / abs(scale) ** 2
+
+    corners, strengths = priors(1, 0)
+    for scale in (np.exp(0.3j), 1e3 * np.exp(1j), 1e-2 * np.exp(-2.5j)):
+        other_corners, other_strengths = priors(scale, 4e5 + 6e6j)
+        np.testing.assert_allclose(other_corners, corners, atol=1e-3)
+        # Ties among a symmetric layout's readings let rounding move the probes behind this range.
+        np.testing.assert_allclose(other_strengths, strengths, rtol=1e-4 if layout == "scattered" else 0.2)
+
+
+def test_the_drone_shows_its_two_added_sources_and_no_other():
+    result = radjax.locate(shared("airborne/drone_two_sources_added.csv"))
+    assert result.count == 2
+    for source, (x, y, strength) in zip(result.sources, [(60, -20, 30_000), (-20, 30, 12_000)], strict=True):
+        assert np.hypot(source["x"]["mean"] - x, source["y"]["mean"] - y) < 3
+        assert source["strength"]["mean"] == pytest.approx(strength, rel=0.3)
