@@ -38,7 +38,8 @@ from radjax.inference.samples import (
     nothing_possible,
     potential_scale_reduction,
 )
-from radjax.inference.search import RELEVANT, Search
+from radjax.inference.search import RELEVANT, TRIES, Search
+from radjax.inference.tails import tail_fits
 from radjax.inference.target import Particle, Target
 from radjax.inference.weights import Schedule, keeps_effective
 
@@ -209,22 +210,25 @@ def _target(search: Search, count: int, alpha: float, guide: bool) -> Target:
         closer.modes = sorted(search.modes, key=closer.log_mass, reverse=True)
         closer.edit([mode for mode in closer.modes if mode.count <= count][:1] or closer.modes[:1])
         search.modes = closer.modes
-    modes = [_softened(mode, alpha) for mode in search.modes if guide and mode.count <= count]
+
+    def log_mass(mode: Mode) -> float:
+        further = count - mode.count
+        softened = _softened(mode, alpha).log_mass
+        return softened + math.log(math.comb(count, further)) + further * math.log(UNSEEN)
+
+    modes = sorted(
+        (mode for mode in search.modes if guide and mode.count <= count), key=log_mass, reverse=True
+    )
     if not modes:
         return Target(model, build_guide(model), 0.0, 0.1)
-    log_masses = np.array(
-        [
-            mode.log_mass + math.log(math.comb(count, mode.count)) + (count - mode.count) * math.log(UNSEEN)
-            for mode in modes
-        ]
-    )
-    best = [
-        i for i in np.argsort(-log_masses)[: MAX_MODES // 2] if log_masses[i] >= log_masses.max() - RELEVANT
-    ]
-    masses = np.exp(0.6 * (log_masses[best] - log_masses.max()))  # Flattened, since Laplace's are rough.
+    modes = [mode for mode in modes[: MAX_MODES // 2] if log_mass(mode) >= log_mass(modes[0]) - RELEVANT]
+    modes += tail_fits(fixed, modes[0], search.starts, TRIES)[: MAX_MODES // 2]
+    log_masses = np.array([log_mass(mode) for mode in modes])
+    masses = np.exp(0.6 * (log_masses - log_masses.max()))  # Flattened, since Laplace's are rough.
     shares = np.outer([*masses / masses.sum(), DEFENSIVE_SHARE], is_count)
-    step = float(min(0.1, *(modes[i].spreads.min(initial=1) / 2 for i in best)))
-    return Target(model, build_guide(model, [modes[i] for i in best], shares), 0.0, step)
+    modes = [_softened(mode, alpha) for mode in modes]
+    step = float(min(0.1, *(mode.spreads.min(initial=1) / 2 for mode in modes)))
+    return Target(model, build_guide(model, modes, shares), 0.0, step)
 
 
 def _softened(mode: Mode, alpha: float) -> Mode:
