@@ -10,7 +10,7 @@ import numpy as np
 from radjax.cracks import moves
 from radjax.cracks.coordinates import END_POINTS, NAMES
 from radjax.cracks.electrodes import Electrodes
-from radjax.cracks.fit import check_fit, needed_order, some_draws
+from radjax.cracks.fit import best_layout, check_fit, needed_order, some_draws
 from radjax.cracks.galerkin import Kind
 from radjax.cracks.measurements import ROLES, Measurements, read_measurements
 from radjax.cracks.problem import (
@@ -101,22 +101,26 @@ def find_cracks(
 
 
 def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any]) -> CrackResult:
-    """Infer, and while the cracks found need a higher order, raise it and go on from them."""
-    order, slots, start = assumed.order or FIRST_ORDER, FIRST_SLOTS, None
+    """Infer, and while the cracks found need a higher order or earn the rows more weight, go on from them."""
+    order, slots, weight, start = assumed.order or FIRST_ORDER, FIRST_SLOTS, 1.0, None
+    if measured.reference is not None:  # A real body, whose model error is common to many rows.
+        model = crack_model(measured, assumed, order=order)
+        weight = check_fit(model.data, [best_layout(model, seed=0)])[0]["row_weight"]
     while True:
-        model = crack_model(measured, assumed, order=order, slots=slots)
+        model = crack_model(measured, assumed, order=order, slots=slots, weight=weight)
         latent = infer(model, start=start, **sampling)
         draws = some_draws(latent)
         fit, fitted = check_fit(model.data, draws)
         needed = needed_order(model.data, draws, fit["unexplained"], assumed.order or HIGHEST_ORDER)
-        if assumed.order or needed.order <= order:
+        enough = assumed.order or max(needed.order, order)
+        if enough == order and fit["row_weight"] < 2 * weight:
             break
-        order, slots = needed.order, len(latent.count_probabilities) - 1
+        order, slots, weight = enough, len(latent.count_probabilities) - 1, max(weight, fit["row_weight"])
         start = dict(zip(NAMES, draws[0].latent.tolist(), strict=True))
 
     result = _as_cracks(latent, measured, assumed)
     result.settings["priors"] = {name: str(prior) for name, prior in model.shared.items()}
-    result.diagnostics["order"] = order
+    result.diagnostics.update(order=order, row_weight=weight)
     result.observed.update(fitted)
     result.fit.update(fit)
     if needed.error > 10:
@@ -132,10 +136,12 @@ def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any
         )
     if not fit["passed"]:
         remedy = "an object may be thick, curved or of the other --kind"
+        if weight < 1:
+            remedy += f". The rows' errors are not independent, so each counted for {weight:.2g} of a row"
         if measured.reference is None:
             remedy += "; check --electrodes, and give a real body's --reference"
         result.warnings.append(
-            f"Thin cracks do not explain everything, so the intervals are too narrow; {remedy}."
+            f"Thin cracks do not explain everything, so the intervals may mislead; {remedy}."
         )
     return result
 

@@ -9,6 +9,9 @@ from radjax.cracks.coordinates import NAMES, to_ends
 from radjax.cracks.likelihood import Readings
 from radjax.cracks.order import Order, choose_order, host_voltage_change
 from radjax.cracks.protocol import Protocol
+from radjax.inference.model import Model
+from radjax.inference.quantiles import to_values
+from radjax.inference.search import Search
 from radjax.results.result import Result
 
 DRAWS, ALARM, HARMONICS = 8, 0.001, 6
@@ -40,6 +43,16 @@ def some_draws(result: Result) -> list[Draw]:
     return draws
 
 
+def best_layout(model: Model, seed: int) -> Draw:
+    """The best layout that a search finds, with no sampling."""
+    traced = model.traced()
+    search = Search(model, traced, np.random.default_rng(seed))
+    search.run()
+    best, rows = search.modes[0], len(NAMES) + np.arange(len(model.shared))
+    values = to_values(np.asarray(traced.tables), rows, best.shared)
+    return Draw(best.components.T, dict(zip(model.shared, values.tolist(), strict=True)))
+
+
 def check_fit(readings: Readings, draws: list[Draw]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """A verdict with its figures, and each row's expected voltage and standardised residual.
 
@@ -68,6 +81,8 @@ def check_fit(readings: Readings, draws: list[Draw]) -> tuple[dict[str, Any], di
         "passed": passed,
         "p_value": p_value,
         "mean_square_residual": float(squares.mean() / rows),
+        # Estimates rest on the smooth patterns. Where those hold more than their share, rows count for less.
+        "row_weight": 1.0 if passed else float(min(np.mean(squares / rows / (within / smooth)), 1)),
         "structure_ratio": float(ratios.mean()),
         # The root of the sum of squares, in noise sds, that the smooth patterns hold beyond chance.
         "unexplained": 0.0 if passed else float(np.sqrt(np.mean(within * (1 - 1 / ratios)))),

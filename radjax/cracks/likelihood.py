@@ -29,6 +29,7 @@ class Readings:
     voltage: Float[AnyArray, " row"]
     sound: Float[AnyArray, " row"]  # The reference, or else a sound disk of unit conductivity.
     conductivity: float  # Unless the scene has its own.
+    weight: float  # What a row counts for: less than 1 where the rows' errors are not independent.
     order: int = field(metadata={"static": True})
     kind: Kind = field(metadata={"static": True})
 
@@ -48,21 +49,17 @@ class Readings:
         return sum(factor * weights for factor, weights in self.variances(shared)) ** 0.5
 
 
-def scores(scene: Scene, readings: Readings) -> Float[Array, " row"]:
-    """(measured − predicted) / sd."""
-    return _misfit(scene, readings) * (1 / readings.sd(scene.shared))
-
-
 def log_likelihood(scene: Scene, readings: Readings) -> Float[Array, ""]:
     """Less the constant log(2π) / 2 of each row."""
-    z = scores(scene, readings)
-    return -jnp.dot(z, z, precision="highest") / 2 - len(z) * jnp.log(readings.sd(scene.shared)).mean()
+    sd = readings.sd(scene.shared)
+    z = misfit(scene, readings) * (1 / sd)
+    return -readings.weight * (jnp.dot(z, z, precision="highest") / 2 + len(z) * jnp.log(sd).mean())
 
 
 def residuals(scene: Scene, readings: Readings) -> Float[Array, " residual"]:
-    """The rows' scores, then one working residual for each part of the variance."""
+    """The rows' standardised misfits, then one working residual for each part of the variance."""
     sd = jax.lax.stop_gradient(readings.sd(scene.shared))
-    z, working = _misfit(scene, readings) / sd, []
+    z, working = misfit(scene, readings) / sd, []
     for factor, weights in readings.variances(scene.shared):
         share = jnp.broadcast_to(factor * weights / sd**2, z.shape) + 1e-9
         excess = jnp.maximum((share * z**2).sum() / share.sum(), 1e-6) - 1
@@ -71,7 +68,7 @@ def residuals(scene: Scene, readings: Readings) -> Float[Array, " residual"]:
         working.append(
             working_residual(jnp.log(factor), share.sum() * excess / 2, stretch * (share**2).sum() / 2)
         )
-    return jnp.concatenate([z, jnp.stack(working)])
+    return readings.weight**0.5 * jnp.concatenate([z, jnp.stack(working)])
 
 
 def allowed(scene: Scene, _: Readings) -> Bool[Array, ""]:
@@ -84,7 +81,8 @@ def _ends(scene: Scene) -> Float[Array, "4 slot"]:
     return to_ends(jnp.stack([scene.components[name] for name in NAMES]))
 
 
-def _misfit(scene: Scene, readings: Readings) -> Float[Array, " row"]:
+def misfit(scene: Scene, readings: Readings) -> Float[Array, " row"]:
+    """Measured less predicted."""
     x1, y1, x2, y2 = _ends(scene)
     change = voltage_change(
         x1, y1, x2, y2, scene.live, readings.protocol, order=readings.order, kind=readings.kind

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from radjax.cracks.coordinates import VOLUME, to_ends, to_latent
-from radjax.cracks.likelihood import scores
+from radjax.cracks.likelihood import misfit
 from radjax.inference import quantiles
 from radjax.inference.model import over_batch
 from radjax.inference.moves.birth_death import birth_or_death
@@ -105,9 +105,9 @@ def redraw_variance(noise: Noise, particle: Particle, target: Target) -> Proposa
     rows, index = len(model.data.voltage), [name for name, _ in model.form.shared].index("noise_variance")
     scene, table = model.scene(position), model.tables[len(model.form.names) + index]
     variance = scene.shared["noise_variance"]
-    mean_square = variance * over_batch(lambda one: jnp.mean(scores(one, model.data) ** 2), position)(scene)
+    mean_square = over_batch(lambda one: jnp.mean(misfit(one, model.data) ** 2), position)(scene)
     # The guide already has the posterior's width, so with one the likelihood counts in full.
-    shape = jnp.maximum(jnp.where(target.guide.size > 0, 1.0, target.beta) * rows / 2, 1)
+    shape = jnp.maximum(jnp.where(target.guide.size > 0, 1.0, target.beta) * model.data.weight * rows / 2, 1)
     centre, sd = 1 - 1 / (9 * shape), 1 / jnp.sqrt(9 * shape)
 
     roots = jnp.stack([jnp.cbrt(mean_square / variance), centre + sd * noise.normal[0]])

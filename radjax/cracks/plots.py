@@ -42,7 +42,7 @@ def plot_cracks(result: CrackResult, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_probability(result: CrackResult, ax: Axes | None = None, cells: int = 80) -> Axes:
+def plot_probability(result: CrackResult, ax: Axes | None = None, cells: int = 81) -> Axes:
     """The probability that a crack passes through each small square."""
     ax, radius = _disk(result, ax), result.settings["radius"]
     image = ax.imshow(

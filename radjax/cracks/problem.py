@@ -19,8 +19,8 @@ from radjax.inference.model import Model
 PAPER_INTENSITY = 0.37
 FIRST_SLOTS, DEFAULT_CAP, MOST_CRACKS = 5, 8, 16
 FIRST_ORDER = 4
-# A tank's voltages drift by some percent between frames, and repeat to between 0.001% and 10%.
-REFERENCE_PRIORS = {"drift": "lognormal(0, 0.1)", "model_error": "loguniform(1e-5, 0.1)"}
+# A tank's voltages drift by some percent between frames, and the model may miss them by any share.
+REFERENCE_PRIORS = {"drift": "lognormal(0, 0.1)", "model_error": "loguniform(1e-5, 1)"}
 PROBES = 1024
 
 
@@ -67,7 +67,12 @@ class Assumptions:
 
 
 def crack_model(
-    measured: Measurements, assumed: Assumptions, *, order: int = FIRST_ORDER, slots: int = FIRST_SLOTS
+    measured: Measurements,
+    assumed: Assumptions,
+    *,
+    order: int = FIRST_ORDER,
+    slots: int = FIRST_SLOTS,
+    weight: float = 1.0,
 ) -> Model:
     """The posterior of cracks in the unit disk, in the numbers of `radjax.cracks.coordinates`.
 
@@ -81,6 +86,7 @@ def crack_model(
         measured.voltage,
         sound if reference is None else reference,
         float(assumed.conductivity or 1),
+        weight,
         order,
         assumed.kind,
     )
@@ -98,7 +104,7 @@ def crack_model(
         allowed=likelihood.allowed,
         moves=(moves.translate, moves.rotate, *[moves.break_or_join] * is_free, moves.redraw_variance),
         suggest=suggest_cracks,
-        log_likelihood_offset=-len(measured) * np.log(2 * np.pi) / 2,
+        log_likelihood_offset=-weight * len(measured) * np.log(2 * np.pi) / 2,
         # For each slot: its share of the matrix, its couplings to the electrodes, and its share of the rows.
         work=16 * slots * order**2 + 4 * order * len(protocol.patterns) + 2 * len(measured) // max(slots, 1),
     )

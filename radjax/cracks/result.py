@@ -34,7 +34,7 @@ class CrackResult(Result):
         ends = np.stack([self.draws[name] for name in END_POINTS], axis=-1)
         return ends.reshape(-1, *ends.shape[2:])
 
-    def crack_probability(self, cells: int = 80) -> np.ndarray:
+    def crack_probability(self, cells: int = 81) -> np.ndarray:
         """The probability that a crack passes through each square of a grid on the disk, as [y, x]."""
         ends = self.ends[:: max(len(self.ends) // 1024, 1)] / self.settings["radius"]
         draw, slot = np.nonzero(~np.isnan(ends[..., 0]))
@@ -59,7 +59,7 @@ class CrackResult(Result):
 
         return plot_cracks(self, ax)
 
-    def plot_probability(self, ax: "Axes | None" = None, cells: int = 80) -> "Axes":
+    def plot_probability(self, ax: "Axes | None" = None, cells: int = 81) -> "Axes":
         """A map of `crack_probability`, which needs no labels and so suits vague or overlapping cracks."""
         from radjax.cracks.plots import plot_probability
 
