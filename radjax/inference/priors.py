@@ -170,10 +170,10 @@ def family(prior: Prior) -> tuple[str, list[float]]:
 def switched_on(prior: CountPrior, chance: float) -> np.ndarray:
     """The prior on how many components are on, if each of those that `prior` counts is on by `chance`."""
     weights = _count_weights(prior)
-    return sum(
-        weight * np.pad(binomial_probabilities(count, chance), (0, len(weights) - count - 1))
-        for count, weight in enumerate(weights)
-    )
+    most = len(weights) - 1
+    return weights @ [
+        np.pad(binomial_probabilities(count, chance), (0, most - count)) for count in range(most + 1)
+    ]
 
 
 def is_unbounded(prior: CountPrior) -> bool:
