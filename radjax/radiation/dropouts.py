@@ -44,8 +44,7 @@ def _are_dropouts(zeros: Survey, others: Survey) -> np.ndarray:
     is_dropout, tree = expected > threshold, KDTree(places)
     for row in np.flatnonzero(~is_dropout & (expected >= LEAST_COUNTS) & (gaps[:, 0] > 0)):
         run = np.array(tree.query_ball_point(places[row], gaps[row, 0] * 0.999))
-        run = run[expected[run] >= LEAST_COUNTS]
-        is_dropout[run] |= expected[run].sum() > threshold
+        is_dropout[run] |= expected[run].sum(where=expected[run] >= LEAST_COUNTS) > threshold
     return is_dropout
 
 

@@ -24,8 +24,8 @@ WORK = 8  # What the prediction costs for each reading, in the units of `Model.w
 class Ground(NamedTuple):
     """The linear predictor of each reading's relative background."""
 
-    shares: Any  # group × member: each reading's weight in its group's mean.
-    neighbours: Any  # block × NEIGHBOURS: the groups that a block is conditioned on.
+    shares: Any  # Each reading's weight in its group's mean.
+    neighbours: Any  # block × NEIGHBOURS: the groups that a block is conditioned on; see `gather`.
     weights: Any  # block × BLOCK × (NEIGHBOURS + BLOCK); zero on the reading itself and on later ones.
     limit: Any  # Beyond this a deviation is not the ground's, and says no more about its neighbours.
     doubt: Any  # The variance of the prediction, in counts squared.
@@ -44,11 +44,16 @@ class Ground(NamedTuple):
 
 
 def gather(values: Any, shares: Any, neighbours: Any) -> Any:
-    """For each block, the means of its neighbouring groups and then its own readings."""
+    """For each block, the means of its neighbouring groups and then its own readings.
+
+    Groups of every size are numbered in one row, smallest first, so one program serves all sizes.
+    """
     xp, batch = values.__array_namespace__(), values.shape[:-1]
-    members = values.reshape(*batch, *shares.shape)
-    means = sum(members[..., member] * shares[:, member] for member in range(shares.shape[1]))
-    around = means.take(neighbours, axis=-1, mode="clip")  # type: ignore[attr-defined]
+    sums = [values * shares]
+    for _ in GROUP_SIZES[1:]:
+        sums.append(sum(sums[-1][..., member::4] for member in range(4)))
+    means = xp.concatenate(sums, axis=-1)
+    around = means.take(neighbours, axis=-1, mode="clip")
     return xp.concatenate([around, values.reshape(*batch, -1, BLOCK)], axis=-1)
 
 
@@ -73,9 +78,10 @@ def earlier_neighbours(points: np.ndarray, size: int) -> np.ndarray:
     """For each block of complex points, the nearest groups of `size` in earlier blocks; -1 for none."""
     groups, blocks = points.reshape(-1, size).mean(axis=1), points.reshape(-1, BLOCK)
     nearest = np.full((len(blocks), NEIGHBOURS), -1, np.int32)
+    first = sum(len(points) // smaller for smaller in GROUP_SIZES if smaller < size)
     for block, members in enumerate(blocks[1:], 1):
         distances = np.abs(groups[: block * BLOCK // size] - members.mean())
         close = np.argpartition(distances, min(4 * NEIGHBOURS, len(distances) - 1))[: 4 * NEIGHBOURS]
         gaps = np.abs(groups[close, None] - members).min(axis=1)
-        nearest[block, : len(close)] = close[np.argsort(gaps)[:NEIGHBOURS]]
+        nearest[block, : len(close)] = first + close[np.argsort(gaps)[:NEIGHBOURS]]
     return nearest

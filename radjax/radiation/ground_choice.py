@@ -33,7 +33,7 @@ class Choice(NamedTuple):
     def settings(self) -> dict[str, Any]:
         if self.texture is None:
             return {}
-        amplitude, length = float(self.texture.amplitude), float(self.texture.length)
+        amplitude, length = (float(f"{value:.3g}") for value in self.texture[:2])
         return {"smooth_background": True, "ground": {"amplitude": amplitude, "length_m": length}}
 
     def notes(self) -> list[str]:

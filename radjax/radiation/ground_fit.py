@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radjax.inference.model import Scene
-from radjax.radiation.ground import BLOCK, GROUP_SIZES, NEIGHBOURS, Ground, earlier_neighbours, gather
+from radjax.radiation.ground import BAREST, BLOCK, GROUP_SIZES, NEIGHBOURS, Ground, earlier_neighbours, gather
 from radjax.radiation.physics import Readings, expected_counts
 
 GROUND_COST = 6.0  # Nats that a varying ground must gain: the Occam factor of its amplitude and length.
@@ -108,13 +108,6 @@ class Residue:
                 best = max(options, key=lambda texture: score(texture) + math.log(texture.group))
         return best
 
-    def pruned(self, texture: Texture) -> Residue:
-        """Without the sources for which this ground can stand in."""
-        live = np.asarray(self.scene.live)
-        rivals = [self.keeping(live & (np.arange(len(live)) != slot)) for slot in np.flatnonzero(live)]
-        best = max([self, *rivals], key=lambda residue: residue.merit(texture))
-        return self if best is self else best.pruned(texture)
-
     def ground(self, texture: Texture) -> Ground:
         """The predictor that the likelihood uses."""
         local = self._with_discord(texture)._with_discord(texture)
@@ -126,7 +119,7 @@ class Residue:
         # Numbers too small to matter would be subnormal in single precision, which is slow.
         weights[np.abs(weights) < 1e-8] = 0
         ground = Ground(shares, neighbours.clip(0), weights, self._limit(texture), doubt, 2 * self.signal)
-        # Hotter ground varies more. This is fixed here, or far sources would be invented to tune it.
+        # As in `_score`, but fixed here, or the sampler would invent far sources to tune it.
         return ground._replace(doubt=doubt * (self.level * ground.predict(self.deviation)) ** 2)
 
     def _with_discord(self, texture: Texture) -> Residue:
@@ -153,7 +146,7 @@ class Residue:
         """Readings' shares in their groups, each block's neighbours, and the distances among all those."""
         if group not in self._layouts:
             precision, neighbours = 1 / self.noise.reshape(-1, group), self._neighbours(group)
-            shares = precision / precision.sum(axis=1, keepdims=True)
+            shares = (precision / precision.sum(axis=1, keepdims=True)).ravel()
             points = gather(self.readings.x + 1j * self.readings.y, shares, neighbours)
             self._layouts[group] = shares, neighbours, np.abs(points[:, None] - points[..., None])
         return self._layouts[group]
@@ -183,7 +176,10 @@ class Residue:
             bordered[:, :-1, :-1], bordered[:, -1, :-1] = self._covariance(texture, blocks), known
             factor = np.linalg.cholesky(bordered)
             spread = factor.diagonal(axis1=1, axis2=2)[:, NEIGHBOURS:-1]
-            miss = miss - known[:, NEIGHBOURS:] + spread * factor[:, -1, NEIGHBOURS:-1]
+            predicted = known[:, NEIGHBOURS:] - spread * factor[:, -1, NEIGHBOURS:-1]
+            miss, noise = miss - predicted, own(self.noise)
+            # Hotter ground varies more; without that, its hot spots would pass for sources.
+            spread = np.sqrt(noise + (spread**2 - noise).clip(0) * (1 + predicted).clip(BAREST) ** 2)
         tails = (DEGREES + 1) / 2 * np.log1p((miss / spread) ** 2 / (DEGREES * SCALE))
         return -float(np.sum(own(self.readings.weight) * (tails + np.log(spread * own(self.level)))))
 
@@ -198,6 +194,19 @@ class Account(NamedTuple):
     def merit(self) -> float:
         return self.residue.merit(self.texture) - GROUND_COST * bool(self.texture.amplitude)
 
+    def keeping(self, live: np.ndarray) -> Account:
+        """With other sources. They move the level, but the ground varies by as many counts as before."""
+        residue, (amplitude, length, roughness, group) = self.residue.keeping(live), self.texture
+        ratio = self.residue.level[0] / residue.level[0]
+        return Account(residue, Texture(amplitude * ratio, length, roughness * ratio, group))
+
+    def pruned(self) -> Account:
+        """Without the sources for which this ground can stand in."""
+        live = np.asarray(self.residue.scene.live)
+        rivals = [self.keeping(live & (np.arange(len(live)) != slot)) for slot in np.flatnonzero(live)]
+        best = max([self, *rivals], key=lambda account: account.merit)
+        return self if best is self else best.pruned()
+
 
 def best_account(found: Residue, must_vary: bool, start: Texture | None = None) -> Account:
     """The best of the accounts that keep all, some or none of the sources in `found`."""
@@ -205,10 +214,10 @@ def best_account(found: Residue, must_vary: bool, start: Texture | None = None) 
     live = np.asarray(found.scene.live)
     for residue in [found, *([found.keeping(live & False)] if live.any() and start is None else [])]:
         if residue.is_patchy or (residue is found and (must_vary or start is not None)):
-            texture = residue.varying(start)
-            kept = found.pruned(texture)
+            fitted = Account(residue, residue.varying(start))
+            kept, texture = fitted.keeping(live).pruned()
             is_same = np.array_equal(kept.scene.live, residue.scene.live)
-            accounts.append(Account(kept, texture if is_same else kept.varying(texture)))
+            accounts.append(fitted if is_same else Account(kept, kept.varying(texture)))
     return max(accounts, key=lambda account: account.merit)
 
 

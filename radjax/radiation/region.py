@@ -90,7 +90,8 @@ def _turned(x: Any, y: Any, angle: float) -> tuple[Any, Any]:
 def _tightest_angle(points: np.ndarray, counts: np.ndarray) -> float:
     """The direction, within 45° of the x axis, of the smallest rectangle around centred complex points."""
     # One of its sides lies along the convex hull, whose corners are the furthest points in some direction.
-    directions = np.exp(-2j * np.pi * (np.arange(360) + 0.5) / 360)
+    heading = np.angle(counts @ points)  # It turns with the survey, however symmetric the layout.
+    directions = np.exp(-1j * (heading + np.radians(np.arange(360) + 0.5)))
     parts = np.array_split(directions, 1 + len(points) // 2048)[:360]
     hull = points[np.concatenate([(part[:, None] * points).real.argmax(axis=1) for part in parts])]
     hull = hull[hull != np.roll(hull, 1)]
@@ -98,7 +99,7 @@ def _tightest_angle(points: np.ndarray, counts: np.ndarray) -> float:
     aligned = np.exp(-1j * angles)[:, None] * hull
     sides = np.ptp([aligned.real, aligned.imag], axis=-1)
     areas = np.prod(sides + 2 * MARGIN * sides.max(axis=0), axis=0)
-    # A ring or a triangle has several such rectangles; the counts choose, since they turn with the survey.
+    # A ring or a triangle has several such rectangles.
     tied = angles[areas < 1.002 * areas.min()]
-    angle = float(tied[np.cos(4 * (tied - np.angle(counts @ points))).argmax()])
+    angle = float(tied[np.cos(4 * (tied - heading)).argmax()])
     return angle if abs(angle) > 1e-9 else 0.0

@@ -17,13 +17,13 @@ from radjax.results.result import Result
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 STYLE = """
 body { font: 16px/1.45 system-ui, sans-serif; color: #1c1c1c; background: #fff;
-       max-width: 56rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+       max-width: 60rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
 h1 { font-size: 1.7rem; margin: 0 }
 h2 { font-size: 1.15rem; margin: 2rem 0 .6rem; padding-bottom: .2rem; border-bottom: 1px solid #ccc }
 header p { margin: .2rem 0 1rem; color: #555 }
 img { display: block; max-width: 100%; margin: 1rem auto; break-inside: avoid }
 .table { overflow-x: auto; margin: .8rem 0 }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+table { border-collapse: collapse; font-size: .875rem; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem 1.1rem .2rem 0; text-align: left; vertical-align: top }
 th { font-weight: 600 }
 thead th { border-bottom: 1px solid #888 }
@@ -70,7 +70,7 @@ def render(result: Result) -> str:
         "Shared parameters": [_grid([["parameter", "mean ± sd", "95% interval"], *shared]) if shared else ""],
         "Diagnostics": [_facts(evidence | result.diagnostics)],
         "Input": [_tag("p", note) for note in notes],
-        "Settings": [_facts(settings)],
+        "Settings": [_facts(settings, digits=8)],  # Degrees need them.
     }
     return "\n".join(
         [
@@ -102,28 +102,31 @@ def _grid(rows: Sequence[Sequence[str]]) -> str:
     return f'<div class="table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
 
 
-def _facts(facts: Mapping[str, Any]) -> str:
-    rows = "".join(f"<tr>{_tag('th', name)}{_tag('td', value)}</tr>" for name, value in _flattened(facts))
+def _facts(facts: Mapping[str, Any], digits: int = 4) -> str:
+    rows = "".join(
+        f"<tr>{_tag('th', name)}{_tag('td', _text(value, digits))}</tr>" for name, value in _flattened(facts)
+    )
     return f'<div class="table"><table>{rows}</table></div>' if rows else ""
 
 
-def _flattened(facts: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flattened(facts: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in facts.items():
         name = prefix + key.replace("_", " ")
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{name}: ")
         else:
-            yield name, _text(value)
+            yield name, value
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, digits: int) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        # Degrees and projected coordinates need their digits; rates and ratios do not.
-        return f"{value:.3g}" if abs(value) < 1 else f"{value:.8g}"
+        return f"{value:.2f}" if 1000 <= abs(value) < 1e12 else f"{value:.{digits}g}"
     if isinstance(value, list | tuple):
-        items = (f"({_text(item)})" if isinstance(item, list | tuple) else _text(item) for item in value)
+        items = (
+            ("({})" if isinstance(item, list | tuple) else "{}").format(_text(item, digits)) for item in value
+        )
         return ", ".join(items) or "none"
     return str(value)
 
