@@ -19,7 +19,14 @@ from radjax.cracks.simulation import PAPER_CRACKS
 
 THREE_CRACKS, TANK = DATA / "three_cracks.csv", SHARED / "tank"
 SEEDS, LAYOUTS = 20, 50
-PAPER_RUN = {"method": "tempering", "ladder": "paper", "iterations": 50_000, "conductivity": 1}
+# Five cracks are the most that its figure 6 shows.
+PAPER_RUN = {
+    "method": "tempering",
+    "ladder": "paper",
+    "iterations": 50_000,
+    "conductivity": 1,
+    "max_cracks": 5,
+}
 
 
 def checks() -> Iterator[Row]:

@@ -44,8 +44,9 @@ def to_ends(latent: Float[AnyArray, "4 *batch"]) -> Float[AnyArray, "4 *batch"]:
     p, q, u, v = latent
     radius, square = xp.sqrt(u**2 + v**2 + 1e-12), p**2 + q**2 + 1e-12
     half = to_values(xp.asarray(_HALF_LENGTHS), np.zeros(1, int), radius[None])[0]
-    angle = xp.atan2(v, u + 1e-12) / 2
-    cos, sin = xp.cos(angle), xp.sin(angle)
+    # Half the angle, by whichever formula does not cancel; either way along the crack will do.
+    far, scale = radius + xp.abs(u), (2 * radius * (radius + xp.abs(u))) ** -0.5
+    cos, sin = scale * xp.where(u > 0, far, v), scale * xp.where(u > 0, v, far)
     to_disk = xp.sqrt(-xp.expm1(-square / 2) / square)
     along = to_disk * (1 - half) * (p * cos + q * sin)
     across = to_disk * xp.sqrt(1 - half**2) * (q * cos - p * sin)

@@ -31,6 +31,7 @@ from radjax.results.result import Result
 from radjax.tables import Source
 
 HIGHEST_ORDER = 16  # Beyond it a run takes minutes, so the user must ask.
+ROUGH_PARTICLES = 256  # Where the model does not fit, more would only sharpen what cannot be trusted.
 
 
 def find_cracks(
@@ -94,9 +95,10 @@ def find_cracks(
         sweep = moves.PAPER_SWEEP + (nudge_shared,) * nuisances
         sampling |= {"guide": False, "temperatures": moves.TEMPERATURES, "moves": sweep}
     result = _solve(voltages, assumed, sampling)
+    if "moves" in sampling:  # By name, which a file can hold.
+        result.settings["moves"] = [move.__name__ for move in sampling["moves"]]
     if ladder == "paper":
-        del result.settings["moves"], result.settings["temperatures"]
-        result.settings["ladder"] = ladder
+        result.settings.update(ladder=ladder, temperatures="table 1")
     return result
 
 
@@ -104,18 +106,21 @@ def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any
     """Infer, and while the cracks found need a higher order or earn the rows more weight, go on from them."""
     order, slots, weight, start = assumed.order or FIRST_ORDER, FIRST_SLOTS, 1.0, None
     if measured.reference is not None:  # A real body, whose model error is common to many rows.
-        model = crack_model(measured, assumed, order=order)
+        slots = assumed.cap
+        model = crack_model(measured, assumed, order=order, slots=slots)
         weight = check_fit(model.data, [best_layout(model, seed=0)])[0]["row_weight"]
     while True:
         model = crack_model(measured, assumed, order=order, slots=slots, weight=weight)
-        latent = infer(model, start=start, **sampling)
+        is_rough = weight < 1 and sampling["method"] == "smc" and sampling["particles"] is None
+        latent = infer(model, start=start, **sampling | ({"particles": ROUGH_PARTICLES} if is_rough else {}))
         draws = some_draws(latent)
         fit, fitted = check_fit(model.data, draws)
         needed = needed_order(model.data, draws, fit["unexplained"], assumed.order or HIGHEST_ORDER)
-        enough = assumed.order or max(needed.order, order)
+        # Powers of two, because each order is a new compilation.
+        enough = assumed.order or max(2 ** (needed.order - 1).bit_length(), order)
         if enough == order and fit["row_weight"] < 2 * weight:
             break
-        order, slots, weight = enough, len(latent.count_probabilities) - 1, max(weight, fit["row_weight"])
+        order, weight = enough, max(weight, fit["row_weight"])
         start = dict(zip(NAMES, draws[0].latent.tolist(), strict=True))
 
     result = _as_cracks(latent, measured, assumed)

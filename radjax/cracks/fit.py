@@ -91,7 +91,7 @@ def check_fit(readings: Readings, draws: list[Draw]) -> tuple[dict[str, Any], di
 
 
 def needed_order(readings: Readings, draws: list[Draw], unexplained: float, highest: int) -> Order:
-    """The order that these draws need, and its error as a share of the tolerance.
+    """The order that the median of these draws needs, and its error as a share of the tolerance.
 
     The tolerance is a tenth of the noise's sd or, if more, of what the cracks leave unexplained anyway.
     """
@@ -103,7 +103,7 @@ def needed_order(readings: Readings, draws: list[Draw], unexplained: float, high
             draw.cracks, readings.protocol, tolerance, kind=readings.kind, highest=highest
         )
         orders.append(Order(order, error / tolerance))
-    return max(orders)
+    return sorted(orders)[len(orders) // 2]
 
 
 def _smooth_patterns(protocol: Protocol) -> np.ndarray:

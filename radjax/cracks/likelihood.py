@@ -78,7 +78,8 @@ def allowed(scene: Scene, _: Readings) -> Bool[Array, ""]:
 
 
 def _ends(scene: Scene) -> Float[Array, "4 slot"]:
-    return to_ends(jnp.stack([scene.components[name] for name in NAMES]))
+    # Left to itself, XLA would work them out again for every pair of cracks and every electrode.
+    return jax.lax.optimization_barrier(to_ends(jnp.stack([scene.components[name] for name in NAMES])))
 
 
 def misfit(scene: Scene, readings: Readings) -> Float[Array, " row"]:

@@ -21,7 +21,7 @@ FIRST_SLOTS, DEFAULT_CAP, MOST_CRACKS = 5, 8, 16
 FIRST_ORDER = 4
 # A tank's voltages drift by some percent between frames, and the model may miss them by any share.
 REFERENCE_PRIORS = {"drift": "lognormal(0, 0.1)", "model_error": "loguniform(1e-5, 1)"}
-PROBES = 1024
+PROBES = 512
 
 
 @dataclass(frozen=True)
@@ -138,8 +138,10 @@ def suggest_cracks(
     centre = 0.96 * np.sqrt(rng.random(PROBES)) * np.exp(2j * np.pi * rng.random(PROBES))
     direction = np.exp(1j * np.pi * rng.random(PROBES))
     b = couplings(_ends(centre, 0.01 * direction), protocol.electrodes, 1, readings.kind)[:, 0].T
-    effects = protocol.differences((protocol.patterns.T @ b)[:, None] * b) * protocol.current[:, None]
-    pull = np.nan_to_num(residuals[: len(effects)]) @ effects / (np.linalg.norm(effects, axis=0) + 1e-300)
+    effects = protocol.differences(np.einsum("ep,en->pn", protocol.patterns, b)[:, None] * b)
+    current = protocol.current
+    pull = np.einsum("r,rn->n", np.nan_to_num(residuals[: len(current)]) * current, effects)
+    pull /= np.sqrt(np.einsum("r,rn,rn->n", current**2, effects, effects)) + 1e-300
     # Ranks spread evenly in their logarithm: mostly the best few, with an eye on the rest.
     chosen = np.argsort(-GAIN[readings.kind] * pull)[((PROBES / 4) ** rng.random(size)).astype(int) - 1]
     centre, direction = centre[chosen], direction[chosen]
