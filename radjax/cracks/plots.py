@@ -34,7 +34,7 @@ def plot_cracks(result: CrackResult, ax: Axes | None = None) -> Axes:
         ax.plot([x1, x2], [y1, y2], color=colour(slot), linewidth=1.8, label=label)
         for tip in (END_POINTS[:2], END_POINTS[2:]):
             for polygon in credible_region(*(thinned(result.draws[name][..., slot], 20000) for name in tip)):
-                ax.plot(*polygon[0].T, color="0.15", linewidth=0.6)
+                ax.plot(*polygon[0].T, color=colour(slot), linewidth=0.6)
     legend = "\nthin: draws; outlined: 95% regions of the tips" if result.count else ""
     ax.set_title(result.headline() + legend)
     if result.count:
@@ -59,17 +59,18 @@ def plot_probability(result: CrackResult, ax: Axes | None = None, cells: int = 8
 
 
 def plot_traces(result: CrackResult, figure: Figure | None = None) -> Figure:
-    """One chain's temperature and count; then the first crack's x1 and the variance in the cold draws."""
+    """One chain's temperature and count; then the sharpest crack's x1 and the variance in the cold draws."""
     if "beta" not in result.traces:
         raise InputError("this run has no chains to trace; run it with --method tempering.")
     if figure is None:
         import matplotlib.pyplot as plt
 
         figure = plt.figure(figsize=(9, 5.5), layout="constrained")
+    slot = min(range(result.count), key=lambda slot: result.cracks[slot]["x1"]["sd"], default=0)
     panels = (
         (result.traces["beta"], "iteration", "1 / temperature"),
         (result.traces["count"], "iteration", "number of cracks"),
-        (result.draws["x1"][0, :, 0], "cold draw", "x1 of crack 1"),
+        (result.draws["x1"][0, :, slot], "cold draw", f"x1 of crack {slot + 1}"),
         (result.draws["noise_variance"][0], "cold draw", "noise variance"),
     )
     for ax, (values, step, name) in zip(figure.subplots(2, 2).flat, panels, strict=True):
