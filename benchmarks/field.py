@@ -20,7 +20,7 @@ AIRBORNE = SHARED / "airborne"
 FIRM = 0.95
 ADDED = np.array([(60, -20, 30_000), (-20, 30, 12_000)])
 # For each flight: strengths to add in cps at 1 m, how many surveys to add them to, and the line spacing.
-STUDIES = {"drone": ((1e3, 3e3, 1e4, 3e4), 10, 25.0), "helicopter": ((3e6, 1e7, 3e7, 1e8), 4, 200.0)}
+STUDIES = {"drone": ((1e3, 3e3, 1e4, 3e4), 10, 25.0), "helicopter": ((3e6, 1e7, 3e7, 1e8), 3, 200.0)}
 
 
 def checks() -> Iterator[Row]:

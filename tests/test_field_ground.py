@@ -9,7 +9,7 @@ from shared_data import shared
 
 import radjax
 from radjax.inference.model import Scene
-from radjax.radiation.ground import GROUP_SIZES
+from radjax.radiation.ground import GROUP_SIZES, compact_order
 from radjax.radiation.ground_fit import Residue, Texture, best_account
 from radjax.radiation.problem import Assumptions, pose
 from radjax.radiation.survey import Survey
@@ -134,6 +134,14 @@ def test_moving_turning_scaling_and_shuffling_change_only_the_coordinates(found)
     )
     error = np.hypot(found.log_evidence_error, other.log_evidence_error)
     assert abs(other.log_evidence - found.log_evidence) < 4 * error
+
+
+def test_the_order_of_a_grid_full_of_ties_turns_with_it():
+    points = np.add.outer(np.arange(20.0), 1j * np.arange(15.0)).ravel()
+    counts, moved = np.random.default_rng(0).poisson(50, 300), 7 * np.exp(0.9j) * points + 5e6j
+    assert (
+        compact_order(moved.real, moved.imag, counts) == compact_order(points.real, points.imag, counts)
+    ).all()
 
 
 @pytest.mark.parametrize("layout", ["scattered", "ring", "line", "grid"])

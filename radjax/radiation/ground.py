@@ -57,16 +57,19 @@ def gather(values: Any, shares: Any, neighbours: Any) -> Any:
     return xp.concatenate([around, values.reshape(*batch, -1, BLOCK)], axis=-1)
 
 
-def compact_order(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def compact_order(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """An order in which every group and block is a compact patch, however the survey is turned."""
-    points, order = x + 1j * y, np.arange(len(x))
+    points, order = x - x.mean() + 1j * (y - y.mean()), np.arange(len(x))
+    points *= np.exp(-1j * np.angle(counts @ points))  # Axes that turn with the survey settle all ties.
     pending = [(0, len(x))]
     while pending:
         start, stop = pending.pop()
         grain = BLOCK if stop - start > BLOCK else GROUP_SIZES[1]
         offsets = points[order[start:stop]] - points[order[start:stop]].mean()
-        along = (offsets * np.exp(-0.5j * np.angle(offsets @ offsets))).real  # The patch's long axis...
-        along *= np.copysign(1, along @ along**2)  # ...pointing to its longer tail.
+        # Along the patch's long axis, nudged off any line of symmetry.
+        along = (
+            offsets * np.exp(-0.5j * np.angle(offsets @ offsets + 1e-3j * np.vdot(offsets, offsets)))
+        ).real
         order[start:stop] = order[start:stop][np.argsort(along, kind="stable")]
         if stop - start > grain:
             middle = start + grain * max(round((stop - start) / 2 / grain), 1)

@@ -144,7 +144,7 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
         survey = replace(survey, z=np.array(assumed.height))
     survey = without_dropouts(survey).pooled()
     if _ground_may_vary(survey, assumed):
-        survey = survey.select(ground.compact_order(survey.x, survey.y))
+        survey = survey.select(ground.compact_order(survey.x, survey.y, survey.counts))
     notes: tuple[str, ...] = ()
     if measured_background is not None:
         measured_background = without_dropouts(replace(measured_background, notes=()))

@@ -88,18 +88,18 @@ def _turned(x: Any, y: Any, angle: float) -> tuple[Any, Any]:
 
 
 def _tightest_angle(points: np.ndarray, counts: np.ndarray) -> float:
-    """The direction, within 45° of the x axis, of the smallest rectangle around centred complex points."""
+    """The direction of one side of the smallest rectangle around centred complex points."""
     # One of its sides lies along the convex hull, whose corners are the furthest points in some direction.
     heading = np.angle(counts @ points)  # It turns with the survey, however symmetric the layout.
     directions = np.exp(-1j * (heading + np.radians(np.arange(360) + 0.5)))
     parts = np.array_split(directions, 1 + len(points) // 2048)[:360]
     hull = points[np.concatenate([(part[:, None] * points).real.argmax(axis=1) for part in parts])]
     hull = hull[hull != np.roll(hull, 1)]
-    angles = (np.angle(hull - np.roll(hull, 1)) + np.pi / 4) % (np.pi / 2) - np.pi / 4
+    angles = np.angle(hull - np.roll(hull, 1))
     aligned = np.exp(-1j * angles)[:, None] * hull
     sides = np.ptp([aligned.real, aligned.imag], axis=-1)
     areas = np.prod(sides + 2 * MARGIN * sides.max(axis=0), axis=0)
-    # A ring or a triangle has several such rectangles.
-    tied = angles[areas < 1.002 * areas.min()]
-    angle = float(tied[np.cos(4 * (tied - heading)).argmax()])
-    return angle if abs(angle) > 1e-9 else 0.0
+    # A ring or a triangle has several such rectangles, and each has four sides. Taking the side nearest
+    # to the heading gives a turned survey the very same model.
+    tied = (angles[areas < 1.002 * areas.min()] - heading + np.pi / 4) % (np.pi / 2) - np.pi / 4
+    return float(heading + tied[np.abs(tied).argmin()])
