@@ -20,6 +20,13 @@ from tests.cases import FAINT, REFERENCE, THREE_FIXED, THREE_FREE, moments, posi
 
 THREE_SOURCES = DATA / "three_sources_16s.csv"
 SEEDS = range(20)
+# Set in full, because two evidences compare only under one prior.
+LAYOUT_PRIORS = {
+    "background_rate": 1,
+    "region": (-20, 120, -20, 120),
+    "strength_prior": "loguniform(10, 1e6)",
+    "max_sources": 6,
+}
 
 
 def checks() -> Iterator[Row]:
@@ -83,7 +90,7 @@ def misses_a_mode(seed: int, likelihood: str) -> bool:
     truth = random_layout(seed)
     survey = radjax.simulate(truth, grid=(8, 8), exposure=16, seed=seed)
     plain, started = (
-        radjax.locate(survey, likelihood=likelihood, background_rate=1, seed=seed, start=start)
+        radjax.locate(survey, likelihood=likelihood, seed=seed, start=start, **LAYOUT_PRIORS)
         for start in (None, truth)
     )
     return started.log_evidence - plain.log_evidence > np.log(2) + 2 * np.hypot(

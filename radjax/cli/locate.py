@@ -1,12 +1,10 @@
 """`radjax locate`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-import radjax
 from radjax.cli import options, running
 
 READING, PRIORS, PAPER = "Reading the files", "Priors", "Methods of Yee et al. (2011)"
@@ -33,6 +31,13 @@ def locate(
     ] = None,
     strength_prior: Annotated[
         str | None, Option(help="Such as 'gamma(1.5, 8000)': shape, scale.", rich_help_panel=PRIORS)
+    ] = None,
+    smooth_background: Annotated[
+        bool | None,
+        Option(
+            help="Let the background vary over the ground; by default, if the data ask.",
+            rich_help_panel=PRIORS,
+        ),
     ] = None,
     calibration: options.Calibration = None,
     height: options.Height = None,
@@ -79,16 +84,15 @@ def locate(
     max_stages: Annotated[
         int | None, Option(help="pc and rjmcmc: give up after this many temperatures.", rich_help_panel=PAPER)
     ] = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    checkpoint: options.Checkpoint = None,
+    coordinator: options.Coordinator = None,
+    hosts: options.Hosts = None,
+    host_id: options.HostId = None,
     json: options.Json = False,
     out: options.Out = None,
 ) -> None:
     """Find an unknown number of gamma sources in each survey."""
-    keywords = {
-        name: value
-        for name, value in locals().items()
-        if value is not None and name not in ("surveys", "example", "json", "out")
-    }
-    keywords["column"] = options.pairs(column, "--column")
-    files = running.inputs(surveys, example, "survey.csv")
-    running.cache_compilations()
-    running.run_each(files, partial(radjax.locate, **keywords), as_json=json, out=out)
+    given = locals() | {"column": options.pairs(column, "--column")}
+    running.run_job("locate", given.pop("surveys"), "survey.csv", given)

@@ -7,7 +7,7 @@ from typer import Option
 
 from radjax.errors import InputError
 
-PHYSICS, SAMPLER, OUTPUT = "Physics", "Sampler", "Output"
+PHYSICS, SAMPLER, LARGE, OUTPUT = "Physics", "Sampler", "Large runs", "Output"
 
 Region = Annotated[
     tuple[float, float, float, float] | None,
@@ -39,6 +39,19 @@ Particles = Annotated[
     int | None, Option(help="By default, as many as the answer needs.", rich_help_panel=SAMPLER)
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same result.", rich_help_panel=SAMPLER)]
+
+Device = Annotated[
+    str | None, Option(metavar="cpu|gpu", help="An error if there is none.", rich_help_panel=LARGE)
+]
+Precision = Annotated[str | None, Option(metavar="float32|float64", rich_help_panel=LARGE)]
+Checkpoint = Annotated[
+    Path | None, Option(metavar="FILE", help="Save to it, and resume from it.", rich_help_panel=LARGE)
+]
+Coordinator = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="The first host's address.", rich_help_panel=LARGE)
+]
+Hosts = Annotated[int | None, Option(help="How many run this command.", rich_help_panel=LARGE)]
+HostId = Annotated[int | None, Option(help="Which this is, from 0.", rich_help_panel=LARGE)]
 
 Example = Annotated[bool, Option("--example", help="Use the bundled simulated data.")]
 Json = Annotated[bool, Option("--json", help="Print one line of JSON for each file.", rich_help_panel=OUTPUT)]

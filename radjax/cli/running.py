@@ -8,9 +8,11 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import radjax
 from radjax.errors import InputError, RadjaxError
 
 if TYPE_CHECKING:
@@ -38,13 +40,55 @@ def inputs(files: Sequence[Path] | None, example: bool, name: str) -> list[Path]
     return list(files or [EXAMPLES / name])
 
 
-def run_each(files: Sequence[Path], job: Callable[..., Result], *, as_json: bool, out: Path | None) -> None:
+def run_job(function: str, files: Sequence[Path] | None, example: str, given: dict[str, Any]) -> None:
+    """Run `radjax.<function>` on each file. Each option in `given` is the keyword of the same name."""
+    own = {name: given.pop(name) for name in ("example", "json", "out", "coordinator", "hosts", "host_id")}
+    files = inputs(files, own["example"], example)
+    if given["checkpoint"] and len(files) > 1:
+        raise InputError("a checkpoint serves one file; run the files one at a time.")
+    is_first = join_hosts(own["coordinator"], own["hosts"], own["host_id"])
+    cache_compilations()
+    job = partial(
+        getattr(radjax, function), **{name: value for name, value in given.items() if value is not None}
+    )
+    try:
+        run_each(files, job, as_json=own["json"], out=own["out"], quiet=not is_first)
+    except SystemExit:
+        if own["hosts"]:  # An orderly exit would wait for hosts that may be gone.
+            os._exit(1)
+        raise
+
+
+def join_hosts(coordinator: str | None, hosts: int | None, host_id: int | None) -> bool:
+    """Meet the other hosts, if there are any. Returns whether this is the first."""
+    if coordinator is hosts is host_id is None:
+        return True
+    if coordinator is None or ":" not in coordinator or hosts is None or host_id not in range(hosts):
+        raise InputError("give --coordinator HOST:PORT, --hosts N and --host-id from 0 to N - 1 together.")
+    import jax
+
+    # Left to itself, the coordinator would listen on every interface.
+    jax.distributed.initialize(
+        coordinator,
+        hosts,
+        host_id,
+        coordinator_bind_address=coordinator,
+        cluster_detection_method="deactivate",
+    )
+    return host_id == 0
+
+
+def run_each(
+    files: Sequence[Path], job: Callable[..., Result], *, as_json: bool, out: Path | None, quiet: bool = False
+) -> None:
     """Run `job(file, progress=...)` on each file. A failure sets the exit status, and stops no other file."""
     failed = False
     for file, name in zip(files, output_names(files), strict=True):
         try:
             with progress_bar(file.name) as progress:
                 result = job(file, progress=progress)
+            if quiet:
+                continue
             if as_json:
                 print(json.dumps({"file": str(file), **result.to_dict()}), flush=True)
                 for warning in result.warnings:

@@ -14,7 +14,6 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from radjax.inference.checks import log_allowed_share
-from radjax.inference.guided_smc import _misses_a_mode
 from radjax.inference.model import Form
 from radjax.inference.moves.birth_death import balanced_birth_or_death
 from radjax.inference.moves.gibbs import gibbs_amount
@@ -33,6 +32,7 @@ from radjax.inference.samples import (
     potential_scale_reduction,
 )
 from radjax.inference.search import Search
+from radjax.inference.second_look import misses_a_mode
 from radjax.inference.target import Particle, Target
 from radjax.inference.tuning import tuned_target
 from radjax.inference.weights import Schedule, keeps_close
@@ -129,7 +129,7 @@ def annealing(
         warnings=nan_warning(tally[:, 2].sum()),
         traces={"beta": np.array(betas), "mean_log_weight": np.array(means)},
     )
-    if search.form.differentiable and _misses_a_mode(search, samples):
+    if search.form.differentiable and misses_a_mode(search, samples):
         advice = "use more particles" if guide else "run with the guide"
         samples.warnings.append(f"A last search found a better explanation than the draws hold; {advice}.")
     return samples

@@ -43,7 +43,7 @@ class Checkpoint:
             return
         try:
             with self.path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
-                self._arrays = dict(saved)
+                self._arrays = {name: saved[name] for name in saved.files}
             version, found = int(self._arrays.pop("format")), str(self._arrays.pop("origin"))
         except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
             raise InputError(f"{self.path}: damaged or not a radjax checkpoint; name another file.") from None
@@ -53,14 +53,14 @@ class Checkpoint:
             )
         if found != origin:
             raise InputError(
-                f"{self.path}: this checkpoint is from other data or settings; name another file, or delete it."
+                f"{self.path}: a checkpoint of other data or settings; name another file, or delete it."
             )
 
     def recall(self, name: str, like: Any) -> Any:
         """The tree kept under `name`, with the structure of `like`; or None."""
-        structure = jax.tree.structure(like)
-        keys = [f"{name}/{i}" for i in range(structure.num_leaves)]
-        return structure.unflatten(map(self._arrays.get, keys)) if keys[0] in self._arrays else None
+        leaves, structure = jax.tree.flatten(like)
+        keys = [f"{name}/{i}" for i in range(len(leaves))]
+        return jax.tree.unflatten(structure, map(self._arrays.get, keys)) if keys[0] in self._arrays else None
 
     def keep(self, name: str, tree: Any, instead_of: str | None = None) -> None:
         """Hold `tree` for the next write."""
@@ -87,6 +87,13 @@ class Checkpoint:
                     file, allow_pickle=False, format=FORMAT_VERSION, origin=str(self._origin), **self._arrays
                 )
             self._next_write = time.monotonic() + REST * (time.monotonic() - start)
+
+
+def as_one_job(options: dict[str, Any]) -> dict[str, Any]:
+    """`options` for a job that calls `infer` several times, all of which share the one checkpoint."""
+    rest = {name: value for name, value in options.items() if name != "checkpoint"}
+    path = options.get("checkpoint")
+    return rest if path is None else rest | {"checkpoint": Checkpoint(path)}
 
 
 def fingerprint(model: TracedModel, *settings: object) -> str:

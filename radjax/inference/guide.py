@@ -111,7 +111,7 @@ def match(guide: Guide, form: Form, position: Position) -> Match:
         best, best_term = carry
         fit = jax.tree.map(lambda rows: rows[index], guide.fits)
         centre = spread(fit.centre, count)
-        anchor, aligned = _align(
+        anchor, aligned = align(
             position, form.position(centre, count), spread(fit.sharpness, count), fit.anchors
         )
         flat = position._replace(components=aligned).flatten()
@@ -155,7 +155,7 @@ def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, 
         scales = jnp.where(is_stretched & (kind == len(SCALES)), STRETCH, jnp.asarray([*SCALES, 1])[kind])
         flat = jnp.where(used, centre + apply(fit.colour, scales * noise.normal), noise.normal)
         position = form.position(flat, count)
-        anchor, _ = _align(position, form.position(centre, count), spread(fit.sharpness, count), fit.anchors)
+        anchor, _ = align(position, form.position(centre, count), spread(fit.sharpness, count), fit.anchors)
         canonical = jnp.all((anchor == position.slots) | (position.slots >= fit.anchors), axis=0)
         return select(term == index, (flat, canonical), carry)
 
@@ -165,7 +165,7 @@ def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, 
     return form.position(flat, count), kept
 
 
-def _align(position: Position, centre: Position, sharpness: Array, anchors: Array) -> tuple[Array, Array]:
+def align(position: Position, centre: Position, sharpness: Array, anchors: Array) -> tuple[Array, Array]:
     """The canonical match: each anchor in turn takes the nearest live component that is still free."""
 
     def claim(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:

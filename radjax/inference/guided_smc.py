@@ -11,11 +11,11 @@ from radjax.inference.devices import agreed, devices, on_cpu
 from radjax.inference.guide import build_guide
 from radjax.inference.islands import Run, evidence
 from radjax.inference.model import TracedModel
-from radjax.inference.modes import Mode
 from radjax.inference.noise import make_key
 from radjax.inference.population import default_sweep
 from radjax.inference.samples import Progress, Samples
 from radjax.inference.search import Search
+from radjax.inference.second_look import misses_a_mode, some_draws
 from radjax.inference.target import Target
 from radjax.inference.tuning import tuned_target
 
@@ -25,6 +25,7 @@ PILOT = 2**30  # A number that no island has.
 # Further islands run only while the work of all steps stays under this: half a second or so.
 BUDGET, STEP_WORK, MODE_WORK = 9e8, 600, 120
 UNGUIDED_EFFORT = 6
+CAREFUL_BUDGET = 3 * BUDGET  # A careful run takes about four times the work of the one that it replaces.
 
 
 def guided_smc(
@@ -42,19 +43,29 @@ def guided_smc(
     checkpoint = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
     origin = fingerprint(traced, guide, particles, size, seed) if checkpoint.path else ""
     checkpoint.open(origin)
+    pace = smc.GUIDED if guide else smc.UNGUIDED
     for attempt in range(3):
         name = f"{origin}/{attempt}"
         target = tuned_target(search if guide else None, traced, make_key(seed, attempt, PILOT), size, moves)
         # A GPU need not repeat its sums to the last bit, and saved islands belong to the saved guide.
         target = target._replace(guide=checkpoint.recall(f"{name}/guide", target.guide) or target.guide)
         checkpoint.keep(f"{name}/guide", target.guide)
-        run = Run(target, size, moves, (seed, attempt), progress, checkpoint, name)
-        islands = run.islands(range(_whole_waves(max(ISLANDS, (particles or 0) / size))))
-        if particles is None:
-            needed = _islands_needed(run, islands, 1 if guide else UNGUIDED_EFFORT)
-            islands += run.islands(range(len(islands), _whole_waves(needed)))
+        run = Run(target, size, moves, pace, (seed, attempt), progress, checkpoint, name)
+        islands = run.islands(range(_whole_waves(ISLANDS)))
+        can_afford_care = particles or _work(run, islands) < CAREFUL_BUDGET
+        if pace is smc.GUIDED and attempt < 2 and can_afford_care and _is_struggling(islands):
+            # Whatever made this posterior hard to follow may have hidden modes from the search too.
+            pace, rough = smc.CAREFUL, run.combine(islands, search.rng)
+            for _ in range(4):
+                search.edit(some_draws(search, rough))
+                search.edit(search.modes[:1])
+            continue
+        needed = (
+            particles / size if particles else _islands_needed(run, islands, 1 if guide else UNGUIDED_EFFORT)
+        )
+        islands += run.islands(range(len(islands), _whole_waves(needed)))
         samples = run.combine(islands, search.rng)
-        missed = form.differentiable and agreed(_misses_a_mode(search, samples))
+        missed = form.differentiable and agreed(misses_a_mode(search, samples))
         if not (missed and guide):
             break
         search.run()
@@ -87,48 +98,21 @@ def _whole_waves(islands: float) -> int:
     return math.ceil(islands / len(devices())) * len(devices())
 
 
+def _is_struggling(islands: list[smc.Island]) -> bool:
+    """Whether the guide has turned out to be far from the posterior."""
+    return evidence(islands).error > 0.12 or bool(np.median([island.stages for island in islands]) >= 4)
+
+
+def _work(run: Run, islands: list[smc.Island]) -> float:
+    steps = sum(int(island.sweeps) for island in islands) * len(run.moves) * run.size
+    return steps * (run.target.model.form.work + STEP_WORK + MODE_WORK * int(run.target.guide.size))
+
+
 def _islands_needed(run: Run, islands: list[smc.Island], effort: int) -> int:
     """Enough for the evidence and the count probabilities, as far as the budget goes."""
     counts = np.concatenate([island.particles.position.count for island in islands])
     commonest = np.bincount(counts).max() / len(counts)
     # As multiples of the run so far: an error of 0.05 in the log evidence, and 0.003 in a probability.
     wanted = max((evidence(islands).error / 0.05) ** 2, commonest * (1 - commonest) / len(counts) / 0.003**2)
-    steps = sum(int(island.sweeps) for island in islands) * len(run.moves) * run.size
-    affordable = (
-        BUDGET / steps / (run.target.model.form.work + STEP_WORK + MODE_WORK * int(run.target.guide.size))
-    )
+    affordable = BUDGET / _work(run, islands)
     return min(2 * int(len(islands) / 2 * effort * min(wanted, affordable)), effort * MAX_ISLANDS)
-
-
-def _misses_a_mode(search: Search, samples: Samples) -> bool:
-    """Whether editing some of the draws leads to a heavy mode that the draws do not visit."""
-    form, parents = search.form, []
-    for index in [samples.log_likelihood.argmax(), *search.rng.integers(len(samples.count), size=3)]:
-        components, shared, count = form.position(samples.flat[:, index].astype(float), samples.count[index])
-        residuals = search.modes[0].residuals if search.modes else np.zeros(0)
-        parents.append(
-            Mode(
-                components[:count],
-                shared,
-                np.full((count, len(form.names)), 0.01),
-                np.zeros(0),
-                0,
-                0,
-                residuals,
-            )
-        )
-    some = form.position(
-        samples.flat[:, :: max(len(samples.count) // 2048, 1)],
-        samples.count[:: max(len(samples.count) // 2048, 1)],
-    )
-    live = np.arange(form.slots)[:, None] < some.count
-    for mode in search.edit(parents):
-        expected = math.exp(min(search.log_mass(mode) - samples.log_evidence, 0))
-        if expected > 0.1:
-            offsets = (some.components - mode.components[:, None, :, None]) / mode.spreads[:, None, :, None]
-            visits = ((np.abs(offsets) < 3).all(axis=2) & live).any(axis=1).all(axis=0) & (
-                some.count >= mode.count
-            )
-            if visits.mean() < expected / 20:
-                return True
-    return False

@@ -42,9 +42,11 @@ class Evidence(NamedTuple):
 def evidence(islands: list[smc.Island]) -> Evidence:
     logs = np.array([island.log_evidence for island in islands], float)
     total = np.logaddexp.reduce(logs)
+    # An island that failed outright adds nothing to the mean, however far below the others it is.
+    spread = np.maximum(logs, logs.max() - 10).std(ddof=1)
     return Evidence(
         float(total - math.log(len(logs))),
-        float(logs.std(ddof=1) / math.sqrt(len(logs))),
+        float(spread / math.sqrt(len(logs))),
         np.exp(logs - total),
     )
 
@@ -56,6 +58,7 @@ class Run:
     target: Target
     size: int
     moves: tuple
+    pace: smc.Pace
     seed: tuple[int, ...]
     progress: Progress | None
     checkpoint: Checkpoint
@@ -66,7 +69,6 @@ class Run:
         """Run these islands to the end, a multiple of the devices' number. They come back in NumPy."""
         team, checkpoint, stop = self.team, self.checkpoint, Event()
         target, betas = team.share(self.target), dict.fromkeys(numbers, 0.0)
-        pace = smc.GUIDED if int(self.target.guide.size) else smc.UNGUIDED
 
         def run_wave(wave: range) -> list[smc.Island]:
             finished = [
@@ -83,7 +85,7 @@ class Run:
                 )
                 state, _ = team.run(smc.start, keys, target, size=self.size, moves=self.moves)
             while not stop.is_set():
-                state = team.run(smc.advance, state, target, 1, pace, moves=self.moves)
+                state = team.run(smc.advance, state, target, 1, self.pace, moves=self.moves)
                 for number, status in zip(wave, team.collect(state._replace(particles=None)), strict=True):
                     _check(status)
                     betas[number] = float(status.beta)

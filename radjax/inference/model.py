@@ -177,6 +177,14 @@ class TracedModel:
 
         return over_batch(of_scene, position)(self.scene(position))
 
+    def scene_on_host(self, components: np.ndarray, shared: np.ndarray) -> Scene:
+        """The scene of some latent components, parameter last, in NumPy and without padding."""
+        form = self.form._replace(slots=len(components))
+        values = quantiles.to_values(
+            np.asarray(self.tables), form.rows, np.concatenate([components.ravel(), shared])
+        )
+        return form.scene(form.position(values, len(components)), np.ones(len(components), bool))
+
     def latent_on_host(self, components: Mapping[str, Any]) -> np.ndarray:
         """The latent numbers of components given by value, parameter last, kept off the prior's ends."""
         tables = np.asarray(self.tables)

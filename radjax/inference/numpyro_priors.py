@@ -67,7 +67,7 @@ def _stretched_density(prior: Distribution, grid: Array) -> tuple[Array, Array]:
 
 
 def _by_quadrature(prior: Distribution) -> np.ndarray:
-    low, high, points = -40.0, 40.0, 2**15
+    low, high, points = -40.0, 40.0, 2**17
     for _ in range(3):  # Zoom in on where the mass is.
         grid = np.linspace(low, high, points)
         values, log_density = map(np.asarray, _stretched_density(prior, grid))

@@ -21,7 +21,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from radjax.errors import InputError
 from radjax.inference import quantiles
 from radjax.inference.checks import allowed_shares
-from radjax.inference.guide import MAX_MODES, _align, build_guide
+from radjax.inference.guide import MAX_MODES, align, build_guide
 from radjax.inference.model import Form, TracedModel
 from radjax.inference.modes import Mode
 from radjax.inference.moves.guided import jump, orbit
@@ -323,7 +323,7 @@ def _relabelled(particles: Particle, is_used: Array) -> Position:
     position = particles.position
     best = jnp.where(is_used, particles.log_likelihood, -jnp.inf).argmax()
     centre = jax.tree.map(lambda array: array[..., best, None], position)
-    _, components = _align(position, centre, jnp.ones_like(centre.components), centre.count[0])
+    _, components = align(position, centre, jnp.ones_like(centre.components), centre.count[0])
     return position._replace(components=components)
 
 

@@ -39,7 +39,17 @@ class Search:
     def best(self) -> list[Mode]:
         """The modes that the guide should have, the heaviest first."""
         floor = max(self.log_mass(self.modes[0]) - RELEVANT, -1e11) if self.modes else 0
-        return [mode for mode in self.modes if self.log_mass(mode) > floor][:MAX_MODES]
+        modes = [mode for mode in self.modes if self.log_mass(mode) > floor][: 4 * MAX_MODES]
+        if len(modes) <= MAX_MODES:
+            return modes
+        # Climbs end all along a ridge or a ring. Distant ones are favoured, so that its far side is covered too.
+        chosen, gaps = [modes.pop(0)], dict.fromkeys(modes, 1e5)
+        while len(chosen) < MAX_MODES:
+            for mode, gap in gaps.items():
+                gaps[mode] = min(gap, chosen[-1].distance(mode) if mode.count == chosen[0].count else 1e3)
+            chosen.append(max(gaps, key=lambda mode: self.log_mass(mode) + np.log1p(gaps[mode]) / 2))
+            del gaps[chosen[-1]]
+        return chosen
 
     def start_from(self, components: Sequence[np.ndarray], shared: np.ndarray | None = None) -> list[Mode]:
         """Climb from these sets of latent components as they are; return the modes that were new."""
@@ -102,13 +112,14 @@ class Search:
     def _edits(self, parent: Mode, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rng, count, parameters = self.rng, parent.count, len(self.form.names)
         rows, place = np.arange(size), (np.arange(size) + rng.random()) / size
-        removes = (count > 0) & ((place < 0.3) | (count == self.form.slots))
+        removes = (count > 0) & ((place < 0.4) | (count == self.form.slots))
         adds = ~removes | (place > 0.1)
         slots: np.ndarray = np.zeros((size, self.form.slots, parameters))
         spreads = slots.copy()
         slots[:, :count], spreads[:, :count] = parent.components, parent.spreads
         # The least certain components come last, and are the likeliest to be wrong.
         victims = (count * np.sqrt(rng.random(size))).astype(int)
+        removed, leeway = slots[rows, victims], spreads[rows, victims]
         for array in (slots, spreads):
             array[rows[removes], victims[removes]] = array[rows[removes], count - 1]
         kept = count - removes
@@ -118,6 +129,12 @@ class Search:
         if self.model.suggest is not None and parent.residuals.size:
             guesses = self.model.suggest(rng, size * TRIES, parent.residuals, self.model.data)
             new[kind < 2] = self.traced.latent_on_host(guesses).reshape(new.shape)[kind < 2]
+        # Put back some way off, a component can find its mirror image, or go round a detector.
+        kicks = rows[removes & (kind % 2 == 0)]
+        directions = rng.normal(size=(len(kicks), TRIES, parameters))
+        directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
+        lengths = np.minimum(leeway[kicks].max(axis=1) * np.exp(rng.uniform(1, 3, len(kicks))), 1)
+        new[kicks] = removed[kicks, None] + lengths[:, None, None] * directions
         slots = slots[:, None].repeat(TRIES, axis=1)
         splits = rows[(kind == 3) & (kept > 0) & adds]
         hosts = (kept[splits] * rng.random(len(splits))).astype(int)

@@ -27,10 +27,14 @@ class Pace(NamedTuple):
 
     effective_share: float  # What reweighting must leave of the particles.
     most_sweeps: int
+    stride: float = 1.0  # The most of the remaining way that it may go.
 
 
 # From a guide the particles start near where they belong. From the prior they have to find the way.
 GUIDED, UNGUIDED = Pace(1 / 3, 4), Pace(0.6, 16)
+# What a poor guide leaves out, such as the ends of a thin curved ridge, opens up only as β nears 1.
+# No weight gives warning of it, so the last of the way is taken in ever shorter strides.
+CAREFUL = Pace(0.6, 8, stride=0.5)
 
 
 class Island(NamedTuple):
@@ -79,13 +83,15 @@ def _stage(island: Island, target: Target, moves: tuple[Move, ...], pace: Pace) 
     # Blocks of the first draw fold small numbers into the island's key, so stages count down from the top.
     key = jax.random.fold_in(as_key(island.key), 2**31 - 1 - island.stages)
     log_weights = island.particles.log_weight
-    rise = next_step(log_weights, 1 - island.beta, keeps_effective(pace.effective_share))
+    most = jnp.clip(pace.stride * (1 - island.beta), 0.03, 1 - island.beta)
+    rise = next_step(log_weights, most, keeps_effective(pace.effective_share))
     beta = jnp.where(rise < 1 - island.beta, island.beta + rise, 1)
     survivors, log_mean_weight = reweight(key, rise * log_weights)
     particles = jax.tree.map(lambda array: array.take(survivors, axis=-1, mode="clip"), island.particles)
     before = _watched(particles)
     # The many copies of one heavy particle need a few sweeps to part, however well the rest have mixed.
     least_sweeps = jnp.exp(rise * log_weights.max() - log_mean_weight) / 10
+    least_sweeps = jnp.maximum(least_sweeps, pace.most_sweeps * (1 - pace.stride))
 
     def move(carry: tuple[Island, Array]) -> tuple[Island, Array]:
         now = carry[0]

@@ -11,8 +11,9 @@ import numpy as np
 from radjax.inference.model import TracedModel
 from radjax.inference.modes import Mode, Spring, climb_from_best, laplace_fit
 
-PULL, SOFTNESS = 7.0, 2.0  # The spring's rest and its sd, in marginal sds. A normal gives way by 1.4.
-DEEPEST = 7.0  # Nats below the peak at which a tail stops mattering.
+# The spring's rest, near and far, and its sd, in marginal sds. A normal gives way by a fifth of the pull.
+PULL, FAR_PULL, SOFTNESS = 7.0, 13.0, 2.0
+DEEPEST = 9.0  # Nats below the peak at which a tail stops mattering.
 MOST = 3
 
 
@@ -23,12 +24,14 @@ def tail_fits(model: TracedModel, mode: Mode, starts: int, tries: int) -> list[M
     if not len(used):
         return []
     rows = np.arange(starts)
-    dragged, signs = mode.least_certain_first()[rows // 2 % len(used)], 1 - 2 * (rows % 2)
+    near = starts * 3 // 4  # The remaining starts pull the least certain coordinates further.
+    dragged = mode.least_certain_first()[rows % near // 2 % len(used)]
+    pulls = np.where(rows < near, PULL, FAR_PULL) * (1 - 2 * (rows % 2))
     start = np.zeros(len(form.rows))
     start[used] = mode.centre
     spring = Spring(np.zeros((starts, len(start))), np.tile(start, (starts, 1)))
     spring.stiffness[rows, used[dragged]] = (SOFTNESS * spreads[dragged]) ** -2
-    spring.rest[rows, used[dragged]] += PULL * signs * spreads[dragged]
+    spring.rest[rows, used[dragged]] += pulls * spreads[dragged]
     candidates = np.broadcast_to(start[:, None, None], (len(start), starts, tries))
     peaks = jax.device_get(climb_from_best(model, candidates, np.full(starts, mode.count, np.int32), spring))
 

@@ -86,7 +86,7 @@ def _further_counts(log_counts: np.ndarray, anchors: int) -> np.ndarray:
 def _refit(mode: Mode, white: np.ndarray, weights: np.ndarray) -> Mode:
     """The mode with the moments of its pilot particles, shrunk towards Laplace's where those are few."""
     size = len(white)
-    if not (size and weights.any()):
+    if not (size and weights.max() > 1e-9):
         return mode
     # Particles share ancestors, so they count for less than their weights say.
     effective = weights.sum() ** 2 / (weights**2).sum() / 2

@@ -1,0 +1,76 @@
+"""Every sampler lowers for CUDA, with no product left to TF32 and no call to the host."""
+
+import re
+
+import jax
+import pytest
+from cases import DATA, THREE_FREE
+
+import radjax
+from radjax.inference import smc
+from radjax.inference.guide import build_guide
+from radjax.inference.noise import make_key
+from radjax.inference.population import default_sweep
+from radjax.inference.programs import Program
+from radjax.inference.search import Search
+from radjax.inference.target import Target
+
+SURVEY = DATA / "three_sources_16s.csv"
+
+
+def faults(text):
+    products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", text)
+    return [line for line in products if "HIGHEST" not in line and "xf32>" in line] + re.findall(
+        r"\S*(?:callback|infeed|outfeed)\S*", text
+    )
+
+
+def lowered(jitted, *arguments, **static):
+    return jitted.trace(*arguments, **static).lower(lowering_platforms=("cuda",)).as_text()
+
+
+def test_the_check_bites():
+    matrix = jax.numpy.ones((2, 2))
+    assert faults(lowered(jax.jit(lambda a: a @ a), matrix))
+    assert faults("stablehlo.custom_call @xla_ffi_python_gpu_callback(%0)")
+
+
+@pytest.mark.parametrize("method", ["smc", "pc", "rjmcmc", "tempering"])
+def test_every_program_of_every_method(method, monkeypatch):
+    texts, call = {}, Program.__call__
+
+    def lower_and_call(program, *arguments, **static):
+        if program not in texts:
+            texts[program] = lowered(program.jitted, *arguments, **static)
+        return call(program, *arguments, **static)
+
+    monkeypatch.setattr(Program, "__call__", lower_and_call)
+    assert radjax.locate(SURVEY, method=method, **THREE_FREE).count == 3
+    assert len(texts) >= 2
+    assert faults("\n".join(texts.values())) == []
+
+
+class PosedError(Exception):
+    """Carries the model out of a run before anything is compiled."""
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda: radjax.locate(SURVEY, attenuation=0.01, dead_time=1e-5, position_error=0.5, guide=False),
+        lambda: radjax.locate(SURVEY, likelihood="gaussian", background=DATA / "faint.csv", guide=False),
+        lambda: radjax.find_cracks(DATA / "three_cracks.csv", guide=False),
+    ],
+    ids=["robust", "gaussian", "cracks"],
+)
+def test_every_likelihood_with_its_moves(job, monkeypatch):
+    def stop(search, model, traced, rng):
+        raise PosedError(traced)
+
+    monkeypatch.setattr(Search, "__init__", stop)
+    with pytest.raises(PosedError) as posed:
+        job()
+    (model,) = posed.value.args
+    target, moves = Target(model, build_guide(model), 0.0, 0.1), default_sweep(model.form)
+    island, _ = smc.start.jitted.eval_shape(make_key(0), target, size=128, moves=moves)
+    assert faults(lowered(smc.advance.jitted, island, target, 1, smc.GUIDED, moves=moves)) == []

@@ -1,0 +1,156 @@
+"""Many devices, many hosts, checkpoints, precision, and what a GPU would be given."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+
+import jax
+import numpy as np
+import pytest
+from cases import DATA, REFERENCE, THREE_FIXED, THREE_FREE
+from command import COMMAND, flags, radjax_command
+
+import radjax
+from radjax.inference import guided_smc
+from radjax.inference.checkpoint import Checkpoint
+
+SURVEY = DATA / "three_sources_16s.csv"
+KNOWN = REFERENCE["three_sources"]["16s"]
+
+
+def assert_known(answer):
+    assert answer["log_evidence"] == pytest.approx(KNOWN["log_evidence"], abs=0.1)
+    means = [[source[name]["mean"] for name in ("x", "y", "strength")] for source in answer["sources"]]
+    assert np.all(np.abs(np.array(means) - KNOWN["mean"]) < 0.1 * np.array(KNOWN["sd"]))
+
+
+def with_devices(count):
+    return os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count)}
+
+
+def start(*arguments, **keywords):
+    command = [*COMMAND, "locate", str(SURVEY), "--json", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **keywords)
+
+
+def start_hosts(*arguments):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    launch = "--coordinator", address, "--hosts", 2
+    return [
+        start(*flags(THREE_FIXED), *launch, "--host-id", host, *arguments, env=with_devices(2))
+        for host in range(2)
+    ]
+
+
+def wait_for(path, process):
+    while not path.exists():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.01)
+
+
+def test_four_devices():
+    run = radjax_command("locate", SURVEY, *flags(THREE_FIXED), "--json", env=with_devices(4))
+    answer = json.loads(run.stdout)
+    assert answer["diagnostics"]["device"] == "4 × cpu"
+    assert_known(answer)
+
+
+def test_two_hosts_resume_after_one_is_lost_and_only_the_first_writes(tmp_path):
+    arguments = "--particles", 2**19, "--checkpoint", tmp_path / "run.npz", "--out", tmp_path
+    first, second = start_hosts(*arguments)
+    wait_for(tmp_path / "run.npz", first)
+    second.kill()
+    second.communicate()
+    assert "lost contact with another host" in first.communicate(timeout=200)[1]
+    assert first.returncode != 0
+
+    hosts = start_hosts(*arguments)
+    (printed, _), (silent, _) = (host.communicate(timeout=300) for host in hosts)
+    assert [host.returncode for host in hosts] == [0, 0]
+    assert silent == ""
+    assert_known(json.loads(printed))
+    assert_known(radjax.load(tmp_path / "three_sources_16s.nc").to_dict())
+
+
+def test_twenty_interruptions_lose_nothing(tmp_path, monkeypatch):
+    # Without the guide there are many stages to be interrupted between, and each must be saved.
+    settings, path = THREE_FIXED | {"particles": 256, "guide": False}, tmp_path / "run.npz"
+    monkeypatch.setattr(Checkpoint, "is_due", lambda self: self.path is not None)
+    expected, rng = radjax.locate(SURVEY, **settings).to_dict(), np.random.default_rng(0)
+
+    def die_after(stages):
+        calls = iter(range(stages))
+        return lambda share: next(calls)
+
+    for stages in rng.integers(1, 6, size=20):
+        with pytest.raises((StopIteration, RuntimeError)):
+            radjax.locate(SURVEY, checkpoint=path, progress=die_after(stages), **settings)
+    shares = []
+    assert radjax.locate(SURVEY, checkpoint=path, progress=shares.append, **settings).to_dict() == expected
+    fresh = []
+    radjax.locate(SURVEY, progress=fresh.append, **settings)
+    assert len(shares) <= len(fresh) - 20
+
+
+def test_a_killed_or_interrupted_command_resumes_to_the_same_result(tmp_path):
+    path, settings = tmp_path / "run.npz", (*flags(THREE_FIXED), "--particles", 2**19)
+    expected = start(*settings).communicate()[0]
+    for how in (signal.SIGKILL, signal.SIGINT):
+        path.unlink(missing_ok=True)
+        process = start(
+            *settings, "--checkpoint", path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        )
+        wait_for(path, process)
+        process.send_signal(how)
+        printed, complaints = process.communicate()
+        assert process.returncode != 0
+        assert printed == ""
+        assert "Traceback" not in complaints
+        assert start(*settings, "--checkpoint", path).communicate()[0] == expected
+
+
+def test_a_checkpoint_of_another_run_is_refused_and_kept(tmp_path):
+    path = tmp_path / "run.npz"
+    radjax.locate(SURVEY, checkpoint=path, **THREE_FREE)
+    saved = path.read_bytes()
+    for survey, changes in (
+        (DATA / "three_sources_48s.csv", {}),
+        (SURVEY, {"seed": 1}),
+        (SURVEY, {"background_rate": 1}),
+    ):
+        with pytest.raises(radjax.InputError, match="other data or settings"):
+            radjax.locate(survey, checkpoint=path, **THREE_FREE | changes)
+    assert path.read_bytes() == saved
+    path.write_bytes(saved[:500])
+    with pytest.raises(radjax.InputError, match="damaged"):
+        radjax.locate(SURVEY, checkpoint=path, **THREE_FREE)
+
+
+def test_double_precision_changes_no_global_setting():
+    result = radjax.locate(SURVEY, precision="float64", **THREE_FIXED)
+    assert_known(result.to_dict())
+    assert result.draws["strength"].dtype == np.float64
+    assert jax.numpy.ones(1).dtype == np.float32
+
+
+def test_a_run_too_large_is_refused_with_a_size_that_fits(monkeypatch):
+    monkeypatch.setattr("radjax.inference.memory.available_bytes", lambda: 2**31)
+    with pytest.raises(radjax.InputError, match=r"use --particles \d+ or fewer"):
+        radjax.locate(SURVEY, particles=2**24, **THREE_FREE)
+
+
+@pytest.mark.skipif(jax.default_backend() == "gpu", reason="this machine has a GPU")
+def test_asking_for_an_absent_gpu_is_an_error():
+    with pytest.raises(radjax.InputError, match="--device gpu"):
+        radjax.locate(SURVEY, device="gpu")
+
+
+def test_large_runs_are_many_islands_of_bounded_size():
+    assert guided_smc.island_size(None, 2**24) == guided_smc.island_size(None, 2**26)
+    assert re.fullmatch("1[01]{3}0*", f"{guided_smc.island_size(None, 99_999):b}")

@@ -1,0 +1,97 @@
+"""A user's own model through `radjax.infer`, written well and badly."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from scipy import stats
+from toy import log_likelihood, peaks_model
+
+import radjax
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return radjax.infer(peaks_model())
+
+
+def assert_agree(result, expected):
+    assert result.count == expected.count == 2
+    assert abs(result.log_evidence - expected.log_evidence) < 4 * np.hypot(
+        result.log_evidence_error, expected.log_evidence_error
+    )
+    for mine, theirs in zip(result.components, expected.components, strict=True):
+        assert abs(mine["centre"]["mean"] - theirs["centre"]["mean"]) < 0.2 * theirs["centre"]["sd"]
+
+
+def test_the_peaks_are_found(expected):
+    for peak, truth in zip(expected.components, (3, 7), strict=True):
+        assert abs(peak["centre"]["mean"] - truth) < 4 * peak["centre"]["sd"] < 0.5
+
+
+def test_residuals_are_optional(expected):
+    assert_agree(radjax.infer(peaks_model(residuals=None)), expected)
+
+
+def test_a_likelihood_without_a_gradient_needs_no_guide(expected):
+    result = radjax.infer(
+        peaks_model(
+            residuals=None, log_likelihood=lambda *both: jax.lax.stop_gradient(log_likelihood(*both))
+        ),
+        particles=8192,
+    )
+    assert not result.settings["guide"]
+    assert_agree(result, expected)
+
+
+def nan_beyond(scene, data):
+    return jnp.where(
+        jnp.any(scene.live & (scene.components["centre"] > data[0])), jnp.nan, log_likelihood(scene, data[1])
+    )
+
+
+def test_nan_never_passes_silently(expected):
+    def run(edge, **changes):
+        return radjax.infer(
+            peaks_model(log_likelihood=nan_beyond, residuals=None, data=(edge, peaks_model().data), **changes)
+        )
+
+    result = run(9.0)
+    assert any("NaN" in warning for warning in result.warnings)
+    assert_agree(result, expected)
+    with pytest.raises(radjax.SamplingError, match="NaN"):
+        run(-1.0, count="binomial(4, 0.4, 1)")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [
+        (lambda scene, data: data, r"shape \(48,\); sum it"),
+        (lambda scene, data: scene.components["center"].sum(), "KeyError: 'center'"),
+        (lambda scene, data: scene.components["centre"][scene.live].sum(), "jnp.where"),
+        (lambda scene, data: np.sum(np.exp(scene.components["centre"])), "use jax.numpy"),
+    ],
+)
+def test_mistakes_are_named_in_the_users_terms(wrong, message):
+    with pytest.raises(radjax.InputError, match=message):
+        radjax.infer(peaks_model(log_likelihood=wrong, residuals=None))
+
+
+def test_a_constraint_and_vector_parameters_against_the_exact_answer():
+    # Components must be positive and are not seen, so the count keeps its constrained prior.
+    seen = np.array([0.5, -1.0, 2.0])
+    model = radjax.Model(
+        lambda scene, data: jax.scipy.stats.norm.logpdf(data, scene.shared["means"]).sum(),
+        component={"size": dist.Normal()},
+        shared={"means": dist.Normal().expand([3])},
+        count="uniform(0, 2)",
+        allowed=lambda scene, _: jnp.all(~scene.live | (scene.components["size"] > 0)),
+        data=seen,
+    )
+    result = radjax.infer(model, particles=16384)
+    assert result.count_probabilities == pytest.approx([4 / 7, 2 / 7, 1 / 7], abs=4 * 0.5 / np.sqrt(8000))
+    assert result.draws["means"].mean(axis=(0, 1)) == pytest.approx(seen / 2, abs=4 * 0.71 / np.sqrt(4000))
+    assert result.log_evidence == pytest.approx(
+        stats.norm(0, 2**0.5).logpdf(seen).sum(), abs=4 * result.log_evidence_error + 0.005
+    )
