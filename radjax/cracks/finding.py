@@ -112,7 +112,8 @@ def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any
     while True:
         model = crack_model(measured, assumed, order=order, slots=slots, weight=weight)
         is_rough = weight < 1 and sampling["method"] == "smc" and sampling["particles"] is None
-        latent = infer(model, start=start, **sampling | ({"particles": ROUGH_PARTICLES} if is_rough else {}))
+        effort: dict[str, Any] = {"particles": ROUGH_PARTICLES} if is_rough else {}
+        latent = infer(model, start=start, **sampling | effort)
         draws = some_draws(latent)
         fit, fitted = check_fit(model.data, draws)
         needed = needed_order(model.data, draws, fit["unexplained"], assumed.order or HIGHEST_ORDER)
@@ -153,7 +154,9 @@ def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any
 
 def _as_cracks(result: Result, measured: Measurements, assumed: Assumptions) -> CrackResult:
     others = {name: draws for name, draws in result.draws.items() if name not in NAMES}
-    settings = {name: value for name, value in vars(assumed).items() if isinstance(value, str | int | float)}
+    settings: dict[str, Any] = {
+        name: value for name, value in vars(assumed).items() if isinstance(value, str | int | float)
+    }
     settings |= {"radius": float(assumed.radius), "voltages": measured.name, "notes": list(measured.notes)}
     observed = dict(zip(ROLES, measured.rows.T, strict=True))
     observed |= {"current": measured.current, "voltage": measured.voltage, "electrode_angle": measured.angles}
