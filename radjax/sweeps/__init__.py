@@ -1,0 +1,1 @@
+"""One job run under many settings. Knows no physics: the job comes as a callable."""
