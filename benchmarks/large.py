@@ -79,7 +79,7 @@ def in_child(expression: str, cores: int | None = None, devices: int = 1) -> flo
 
 
 def scattered_sources(count: int, side: int) -> tuple[np.ndarray, object]:
-    """A square grid of readings 5 m apart, over sources that a reading 5 m away sees 10 to 100 times over background."""
+    """A square grid of readings 5 m apart, over sources of 500 to 5,000 cps at 1 m."""
     rng, metres = np.random.default_rng(count), 5.0 * side
     truth = np.column_stack(
         [rng.uniform(0.05 * metres, 0.95 * metres, (count, 2)), 500 * 10 ** rng.random(count)]

@@ -98,7 +98,8 @@ def ours(seed: int) -> float:
 def row(name: str, seconds: list[float], evidences: list[float], b: float) -> Row:
     errors = np.array(evidences) - TRUTH
     # Without the weak source the evidence is 25 nats lower or worse.
-    outcome = f"log evidence off by {np.sqrt(np.mean(errors**2)):.2g} rms; all three found in {np.sum(errors > -10)} of {len(errors)}"
+    outcome = f"log evidence off by {np.sqrt(np.mean(errors**2)):.2g} rms; "
+    outcome += f"all three found in {np.sum(errors > -10)} of {len(errors)}"
     return Row(name, f"{timed(name, float(np.median(seconds)), b).measured}; {outcome}")
 
 
@@ -135,5 +136,6 @@ def timings(b: float) -> Iterator[Row]:
             right = sum(run["count"] == 3 for run in runs)
             yield Row(
                 "Eryn, count free",
-                f"{timed(name, float(np.median(seconds)), b).measured}; no evidence; count right in {right} of {len(runs)}",
+                f"{timed(name, float(np.median(seconds)), b).measured}; "
+                f"no evidence; count right in {right} of {len(runs)}",
             )

@@ -32,7 +32,7 @@ def moments(result, kind):
 
 
 def position_errors(result, truth):
-    """For each true source matched to a reported one: the distance, and whether x and y lie in their intervals."""
+    """For each true source that has a match: the distance, and whether x and y lie in their intervals."""
     from scipy.optimize import linear_sum_assignment
 
     if not (result.count and len(truth)):

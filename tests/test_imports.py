@@ -33,5 +33,6 @@ def test_imports_point_one_way():
 
 
 def test_importing_changes_no_setting():
-    code = "import jax; before = dict(jax.config.values); from radjax import *; assert before.items() <= jax.config.values.items()"
+    code = "import jax; before = dict(jax.config.values); from radjax import *; "
+    code += "assert before.items() <= jax.config.values.items()"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,12 +1,10 @@
 """`radjax cracks`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-import radjax
 from radjax.cli import options, running
 
 BODY, PRIORS, TEMPERING = "The body", "Priors", "With --method tempering"
@@ -55,15 +53,15 @@ def cracks(
         int | None, Option(help="Summed over the chains.", rich_help_panel=TEMPERING)
     ] = None,
     chains: Annotated[int | None, Option(help="How many run at once.", rich_help_panel=TEMPERING)] = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    checkpoint: options.Checkpoint = None,
+    coordinator: options.Coordinator = None,
+    hosts: options.Hosts = None,
+    host_id: options.HostId = None,
     json: options.Json = False,
     out: options.Out = None,
 ) -> None:
     """Find an unknown number of cracks in a disk from each table of boundary voltages."""
-    keywords = {
-        name: value
-        for name, value in locals().items()
-        if value is not None and name not in ("voltages", "example", "json", "out")
-    }
-    files = running.inputs(voltages, example, "voltages.csv")
-    running.cache_compilations()
-    running.run_each(files, partial(radjax.find_cracks, **keywords), as_json=json, out=out)
+    given = dict(locals())
+    running.run_job("find_cracks", given.pop("voltages"), "voltages.csv", given)

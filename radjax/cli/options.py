@@ -11,7 +11,11 @@ PHYSICS, SAMPLER, LARGE, OUTPUT = "Physics", "Sampler", "Large runs", "Output"
 
 Region = Annotated[
     tuple[float, float, float, float] | None,
-    Option(metavar="XMIN XMAX YMIN YMAX", help="The area, in metres.", show_default=False),
+    Option(
+        metavar="XMIN XMAX YMIN YMAX",
+        help="The area, in metres; or longitudes, then latitudes.",
+        show_default=False,
+    ),
 ]
 Calibration = Annotated[
     float | None,

@@ -23,6 +23,7 @@ from radjax.cracks.problem import (
 )
 from radjax.cracks.result import CrackResult, end_point_draws
 from radjax.errors import InputError
+from radjax.inference.checkpoint import as_one_job
 from radjax.inference.moves.random_walk import nudge_shared
 from radjax.inference.priors import Prior
 from radjax.inference.samples import Progress
@@ -85,7 +86,8 @@ def find_cracks(
         raise InputError(
             "these Measurements are already read; give electrodes and reference when making them."
         )
-    sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")} | options
+    sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")}
+    sampling |= as_one_job(options)
     if ladder not in ("tuned", "paper"):
         raise InputError(f"--ladder {ladder!r} is not known; use tuned or paper.")
     if method != "tempering" and (ladder == "paper" or {"iterations", "chains"} & options.keys()):

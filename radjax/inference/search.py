@@ -42,7 +42,7 @@ class Search:
         modes = [mode for mode in self.modes if self.log_mass(mode) > floor][: 4 * MAX_MODES]
         if len(modes) <= MAX_MODES:
             return modes
-        # Climbs end all along a ridge or a ring. Distant ones are favoured, so that its far side is covered too.
+        # Climbs end all along a ridge or a ring. Favouring distant ones covers its far side too.
         chosen, gaps = [modes.pop(0)], dict.fromkeys(modes, 1e5)
         while len(chosen) < MAX_MODES:
             for mode, gap in gaps.items():

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from radjax.inference.checkpoint import as_one_job
 from radjax.inference.priors import CountPrior, Prior
 from radjax.inference.samples import Progress
 from radjax.radiation import ground_choice, ranges
@@ -86,7 +88,7 @@ def locate(
         survey, None if background is None else read_survey(background, positions=False, **reading), assumed
     )
     sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")}
-    return solve(problem, start, **sampling, **options)
+    return solve(problem, start, **sampling, **as_one_job(options))
 
 
 def solve(problem: Problem, start: Sequence[Sequence[float]] | None = None, **sampling: Any) -> SourceResult:
@@ -99,7 +101,18 @@ def solve(problem: Problem, start: Sequence[Sequence[float]] | None = None, **sa
     widened: set[str] = set()
     for reruns in range(MAX_RERUNS + 1):
         problem = replace(problem, readings=problem.readings._replace(ground=choice.ground))
-        centred = infer(problem.model(), start=choice.sources, **sampling)
+        # Sources that the search pins to an edge would only multiply there, so the range widens first.
+        review = (
+            partial(ranges.refuse_pinned, problem.ranges, problem.defaults) if reruns < MAX_RERUNS else None
+        )
+        try:
+            centred = infer(problem.model(), start=choice.sources, review=review, **sampling)
+        except ranges.PinnedError as pinned:
+            problem, widened = (
+                replace(problem, ranges=problem.ranges | pinned.wider),
+                widened | pinned.wider.keys(),
+            )
+            continue
         revised = ground_choice.revise(problem, choice, centred) if reruns < ground_choice.REVISIONS else None
         wider = {} if revised else ranges.pressed(problem.ranges, problem.defaults, centred)
         if not (revised or wider) or reruns == MAX_RERUNS:

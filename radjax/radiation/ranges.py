@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from radjax.inference.model import Scene
 from radjax.radiation.survey import Survey
 from radjax.results.result import Result
 
@@ -71,6 +72,24 @@ def default_background(survey: Survey) -> Range:
     """Up to twice the mean rate, and far enough down for sources to dominate every reading."""
     high = 2 * (survey.counts.sum() + 3) / survey.exposure.sum()
     return Range(min(quiet_rate(survey), high) / 100, float(high))
+
+
+class PinnedError(Exception):
+    """The search's best scene lies against default ranges; `wider` has their replacements."""
+
+    def __init__(self, wider: dict[str, Range]) -> None:
+        self.wider = wider
+
+
+def refuse_pinned(ranges: dict[str, Range], names: Collection[str], best: Scene) -> None:
+    """Stop a run before it samples, if its best scene lies at the very end of any of the named ranges."""
+    shares = {name: ranges[name].share(np.asarray((best.components | best.shared)[name])) for name in names}
+    ends = {
+        name: (bool(np.any(share < EDGE / 10)), bool(np.any(share > 1 - EDGE / 10)))
+        for name, share in shares.items()
+    }
+    if wider := {name: ranges[name].widened(*end) for name, end in ends.items() if any(end)}:
+        raise PinnedError(wider)
 
 
 def pressed(ranges: dict[str, Range], names: Collection[str], result: Result) -> dict[str, Range]:
