@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ from radjax.radiation import ground_choice, ranges
 from radjax.radiation.fit import check_fit
 from radjax.radiation.problem import DEFAULT_COUNT_PRIOR, Assumptions, Problem, pose
 from radjax.radiation.reading import read_survey
+from radjax.radiation.rebuilding import remember
 from radjax.radiation.result import SourceResult
 from radjax.radiation.survey import Survey
 from radjax.results.infer import infer
@@ -84,14 +85,21 @@ def locate(
     assumed = Assumptions(**{field.name: given[field.name] for field in fields(Assumptions)})
     reading = {name: given[name] for name in ("column", "exposure", "calibration", "dose_unit", "detector")}
     survey = read_survey(survey, **reading)
-    problem = pose(
-        survey, None if background is None else read_survey(background, positions=False, **reading), assumed
-    )
+    measured = None if background is None else read_survey(background, positions=False, **reading)
+    problem = pose(survey, measured, assumed)
     sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")}
-    return solve(problem, start, **sampling, **as_one_job(options))
+    result = solve(problem, start, **sampling, **as_one_job(options))
+    remember(result, assumed, measured)
+    return result
 
 
-def solve(problem: Problem, start: Sequence[Sequence[float]] | None = None, **sampling: Any) -> SourceResult:
+def solve(
+    problem: Problem,
+    start: Sequence[Sequence[float]] | None = None,
+    *,
+    infer_with: Callable[..., Result] = infer,
+    **sampling: Any,
+) -> SourceResult:
     """Infer, and go on while the posterior presses on a default range or calls for another ground."""
     known = None
     if start is not None:
@@ -106,7 +114,7 @@ def solve(problem: Problem, start: Sequence[Sequence[float]] | None = None, **sa
             partial(ranges.refuse_pinned, problem.ranges, problem.defaults) if reruns < MAX_RERUNS else None
         )
         try:
-            centred = infer(problem.model(), start=choice.sources, review=review, **sampling)
+            centred = infer_with(problem.model(), start=choice.sources, review=review, **sampling)
         except ranges.PinnedError as pinned:
             problem, widened = (
                 replace(problem, ranges=problem.ranges | pinned.wider),

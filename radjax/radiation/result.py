@@ -12,10 +12,15 @@ from radjax.errors import InputError
 from radjax.files import replacing
 from radjax.radiation.geography import Frame
 from radjax.results.estimates import estimate
-from radjax.results.result import Result
+from radjax.results.result import Result, Text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from radjax.radiation.planning_result import Plan
+    from radjax.radiation.sensitivity import DetectionLimit
+    from radjax.radiation.survey import Survey
+    from radjax.tables import Source
 
 
 class SourceResult(Result):
@@ -58,6 +63,47 @@ class SourceResult(Result):
         from radjax.radiation.plots import plot_map
 
         return plot_map(self, ax)
+
+    def update(self, readings: "Source | Survey", **options: Any) -> "SourceResult":
+        """A new result for these readings and the earlier ones; see `radiation.updating.update`."""
+        from radjax.radiation.updating import update
+
+        return update(self, readings, **options)
+
+    def plan(self, readings: int = 5, **options: Any) -> "Plan":
+        """The next places to measure; see `radjax.plan`."""
+        from radjax.radiation.planning import plan
+
+        return plan(self, readings, **options)
+
+    def detection_limit(self, probability: float = 0.95, **options: Any) -> "DetectionLimit":
+        """A map of the weakest further source that would have been found; see `radiation.sensitivity`."""
+        from radjax.radiation.sensitivity import detection_limit
+
+        return detection_limit(self, probability, **options)
+
+    @cached_property
+    def upper_limit(self) -> dict[str, float] | None:
+        """If no source was found, the strength that would have been, anywhere in the region."""
+        from radjax.radiation.sensitivity import upper_limit
+
+        try:
+            return None if self.count else upper_limit(self)
+        except InputError:  # These settings have no detection limit.
+            return None
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | ({"upper_limit": self.upper_limit} if self.upper_limit else {})
+
+    def summary(self) -> Text:
+        if (limit := self.upper_limit) is None:
+            return super().summary()
+        worst, median = (f"{float(f'{limit[name]:.2g}'):g}" for name in ("strength", "median"))
+        sentence = (
+            f"Upper limit: {worst} {self.units['strength']} anywhere in the region, {median} over half of it, "
+            f"would have been found with probability {limit['probability']}."
+        )
+        return Text(super().summary().replace("\n", f"\n{sentence}\n", 1))
 
     def to_geojson(self) -> dict[str, Any]:
         """A GeoJSON feature collection of the sources and their 95% credible regions."""

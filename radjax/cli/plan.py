@@ -1,0 +1,55 @@
+"""`radjax plan`."""
+
+import json as json_text
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import radjax
+from radjax.cli import options
+
+
+def plan(
+    result: Annotated[Path, Argument(help="A .nc file that locate --out wrote.", show_default=False)],
+    readings: Annotated[int, Option(help="How many places.")] = 5,
+    candidates: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Where a reading can be taken: x and y, or lat and lon; by default a grid."
+        ),
+    ] = None,
+    exposure: Annotated[
+        float | None, Option(metavar="S", help="At each place; by default the survey's median.")
+    ] = None,
+    height: Annotated[
+        float | None, Option(metavar="M", help="Of the detector; by default the survey's median.")
+    ] = None,
+    spacing: Annotated[
+        float | None, Option(metavar="M", help="The least distance between two places.")
+    ] = None,
+    seed: Annotated[int, Option(help="The same seed gives the same plan.")] = 0,
+    json: Annotated[
+        bool, Option("--json", help="Print one line of JSON.", rich_help_panel=options.OUTPUT)
+    ] = False,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write the places and their map here.", rich_help_panel=options.OUTPUT),
+    ] = None,
+) -> None:
+    """Choose the next places to measure, by expected information gain."""
+    from radjax.radiation import planning
+
+    chosen = planning.plan(
+        radjax.load(result),  # type: ignore[arg-type]
+        readings,
+        candidates=candidates,
+        exposure=exposure,
+        height=height,
+        spacing=spacing,
+        seed=seed,
+    )
+    print(json_text.dumps(chosen.to_dict()) if json else chosen.summary())
+    if out is not None:
+        print("Wrote", ", ".join(map(str, chosen.write(out / f"{result.stem}-plan"))), file=sys.stderr)

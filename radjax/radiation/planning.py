@@ -1,0 +1,217 @@
+"""`radjax.plan`: where to measure next, by expected information gain (Lindley, 1956).
+
+A reading's gain is the mutual information between its count and the sources: the entropy of the
+counts that the posterior predicts, less that of the noise. On a scale where the noise is a unit
+normal, that is one entropy in one dimension, which the spacings of the sorted draws give
+(Vasicek, 1976). Unlike a variance, it is not fooled by a few draws with a source underfoot.
+
+Places are chosen one at a time. Each choice removes from all other places' predictions the part
+that it will explain, as a square-root Kalman filter would, so the next one asks something new.
+"""
+
+from __future__ import annotations
+
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from radjax.errors import InputError
+from radjax.inference.model import Scene
+from radjax.radiation import geography, planning_noise
+from radjax.radiation.columns import NAMES
+from radjax.radiation.physics import Readings, expected_counts
+from radjax.radiation.planning_result import Plan
+from radjax.radiation.problem import Problem
+from radjax.radiation.ranges import Range
+from radjax.radiation.reading import read_positions
+from radjax.radiation.rebuilding import rebuild, region_grid, some_draws
+from radjax.tables import Source, read_table
+
+if TYPE_CHECKING:
+    from radjax.radiation.result import SourceResult
+
+DRAWS, SIDE, MOST_CANDIDATES = 1024, 50, 100_000
+SPAN = 16  # Sorted draws in one spacing.
+CHUNK = 128  # Candidates at a time, which keeps their draws in a CPU's cache.
+
+
+def plan(
+    result: SourceResult,
+    readings: int = 5,
+    *,
+    candidates: Source | np.ndarray | None = None,
+    exposure: float | None = None,
+    height: float | None = None,
+    spacing: float | None = None,
+    seed: int = 0,
+) -> Plan:
+    """The next places to measure, the most informative first.
+
+    Args:
+        result: From `radjax.locate`, `result.update` or `radjax.load`.
+        readings: How many places.
+        candidates: Where a reading can be taken: rows of (x, y) or (x, y, z) in metres, or a table
+            with those columns or with latitude and longitude. By default a grid of 50 × 50.
+        exposure: Seconds at each place; by default the survey's median.
+        height: Of the detector, in metres; by default the survey's median.
+        spacing: The least distance between two places, in metres; by default 4% of the candidates' extent.
+        seed: The same seed gives the same plan.
+    """
+    for name, value, least in (("readings", readings, 1), ("seed", seed, 0)):
+        if not (isinstance(value, Integral) and value >= least):
+            raise InputError(f"--{name} is {value!r}; give a whole number, {least} or more.")
+    for name, size in (("exposure", exposure), ("height", height), ("spacing", spacing)):
+        is_number = isinstance(size, Real) and 0 <= float(size) < 1e12 and (size or name != "exposure")
+        if size is not None and not is_number:
+            raise InputError(f"--{name} is {size!r}; give a positive number.")
+    problem = rebuild(result)
+    survey = problem.survey
+    places = _grid(result, problem) if candidates is None else _read(candidates, result.frame)
+    if height is None and places.shape[1] == 2 and survey.z is not None:
+        height = float(np.median(survey.z))
+    if height is not None:
+        places = np.column_stack([places[:, :2], np.full(len(places), height)])
+    exposure = float(np.median(survey.exposure) if exposure is None else exposure)
+    if spacing is None:
+        spacing = float(np.ptp(places[:, :2], axis=0).max()) / 25
+
+    draws = some_draws(result, problem, DRAWS)
+    roughness = result.settings.get("ground", {}).get("amplitude", 0.0)
+    predictions = np.concatenate(
+        [
+            _predictions(draws, _readings_at(part, exposure, problem), problem, roughness)
+            for part in _chunks(places)
+        ]
+    )
+    noise = np.random.default_rng(seed).standard_normal(predictions.shape[1], np.float32)
+    first = information_gain(predictions, noise)
+    chosen, gains = _choose(predictions, noise, first, places[:, :2], readings, spacing)
+    return Plan(result, places, first, chosen, gains, exposure, is_grid=candidates is None)
+
+
+def information_gain(predictions: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """In nats, for each row of draws observed with unit normal noise, of which `noise` is a sample."""
+
+    def entropy(rows: np.ndarray) -> np.ndarray:
+        """Less a constant. Noise of both signs cancels its own chance agreement with the draws."""
+        values = np.sort(np.concatenate([rows + noise, rows - noise], axis=1), axis=1)
+        return np.log(values[:, SPAN:] - values[:, :-SPAN] + 1e-6).mean(axis=1, dtype=float)
+
+    gains = np.concatenate([entropy(part) for part in _chunks(predictions)]) - entropy(0 * noise[None])
+    # No distribution has more entropy than the normal of the same variance.
+    return gains.clip(0, np.log1p(predictions.var(axis=1)) / 2)
+
+
+def _choose(
+    predictions: np.ndarray,
+    noise: np.ndarray,
+    first: np.ndarray,
+    places: np.ndarray,
+    size: int,
+    spacing: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The greedy choice, and each one's gain given those before it. Overwrites `predictions`."""
+    bounds, chosen, gains = first.copy(), [], []
+    for _ in range(size):
+        if bounds.max() < 0:
+            raise InputError(
+                f"only {len(chosen)} of {size} readings fit among the candidates at {spacing:.3g} m apart; "
+                "ask for fewer, give more candidates or lower --spacing."
+            )
+        # Gains only fall as places are chosen, so most need not be worked out again (Minoux, 1978).
+        is_stale = (bounds >= 0) & bool(chosen)
+        while is_stale[best := int(bounds.argmax())]:
+            some = np.argsort(np.where(is_stale, -bounds, np.inf), kind="stable")[
+                : min(CHUNK, is_stale.sum())
+            ]
+            bounds[some] = np.minimum(bounds[some], information_gain(predictions[some], noise))
+            is_stale[some] = False
+        chosen.append(best)
+        gains.append(bounds[best])
+        seen = predictions[best].copy()
+        variance = float(seen.var())
+        # This is (1 - 1 / √(1 + variance)) / variance, without its 0 / 0.
+        shrink = 1 / (1 + variance + (1 + variance) ** 0.5)
+        for part in _chunks(predictions):
+            part -= np.outer(part @ seen * (shrink / len(seen)), seen)
+        bounds[np.hypot(*(places - places[best]).T) < spacing] = bounds[best] = -1
+    return np.array(chosen), np.array(gains)
+
+
+def _predictions(draws: Scene, readings: Readings, problem: Problem, roughness: float) -> np.ndarray:
+    """Candidate × draw: the expected counts, centred, on the scale where their noise is 1."""
+    signal, background, blur = expected_counts(draws, readings)
+    noise = planning_noise.noise_of(problem, draws.shared, readings, background.mean(axis=0), roughness)
+    # Doubt of the detector's position acts as a further relative error of the signal.
+    relative = (
+        noise.relative + np.median(blur / (signal**2 + 1e-30), axis=0) if np.ndim(blur) else noise.relative
+    )
+    scaled = noise._replace(relative=relative).stabilised(signal + background).T
+    return np.ascontiguousarray(scaled - scaled.mean(axis=1, keepdims=True), np.float32)
+
+
+def _readings_at(places: np.ndarray, exposure: float, problem: Problem) -> Readings:
+    """Readings yet to be taken, by the survey's median detector."""
+    old, rows = problem.readings, len(problem.survey)
+    x, y = problem.axes.to_model(places[:, 0], places[:, 1])
+    floor = (1e-6 * (problem.ranges["x"].high - problem.ranges["x"].low)) ** 2
+    typical = {
+        name: np.median(getattr(old, name)[:rows], keepdims=True)
+        for name in ("response", "background", "background_doubt", "response_doubt")
+    }
+    lift = (places[:, 2:] ** 2).sum(axis=1) + floor
+    return old._replace(
+        x=x,
+        y=y,
+        height_squared=lift,
+        exposure=np.array([[exposure]]),
+        log_relative_background=None,
+        **typical,
+    )
+
+
+def _grid(result: SourceResult, problem: Problem) -> np.ndarray:
+    """Over a region that the user gave, or else over the readings and the sources.
+
+    A default region has a margin round the readings, so plans within it would push it ever outwards.
+    """
+    spans = [problem.ranges["x"], problem.ranges["y"]]
+    if problem.assumptions.region is None:
+        sources = some_draws(result, problem, DRAWS)
+        least = max(np.ptp(problem.readings.x), np.ptp(problem.readings.y)) / 10  # A track has no width.
+        for axis, name in enumerate("xy"):
+            seen = getattr(problem.readings, name)
+            ends = [seen.min(), seen.max(), seen.mean() - least, seen.mean() + least]
+            for slot in range(result.count):
+                ends += list(np.quantile(sources.components[name][slot][sources.live[slot]], [0.025, 0.975]))
+            spans[axis] = Range(min(ends), max(ends), False)
+    x, y = region_grid(spans[0], spans[1], SIDE)
+    return np.column_stack(problem.axes.to_user(x.ravel(), y.ravel()))
+
+
+def _read(candidates: Any, frame: geography.Frame | None) -> np.ndarray:
+    if isinstance(candidates, np.ndarray | list | tuple):
+        try:
+            places = np.asarray(candidates, float)
+        except (TypeError, ValueError):
+            places = np.zeros(0)
+    elif geography.is_geographic(table := read_table(candidates, NAMES, labels=["detector"])):
+        if frame is None:
+            raise InputError(f"{table.name} is in degrees, but the survey is in metres; give x and y.")
+        x, y, own = geography.read_degrees(table, [])
+        heights = [table.numbers("z", "m")] if "z" in table else []
+        places = np.column_stack([*frame.to_metres(*own.to_lat_lon(x, y)), *heights])
+    else:
+        places = read_positions(candidates)
+    if places.shape[1:] not in ((2,), (3,)) or not (len(places) and np.all(np.abs(places) < 1e12)):
+        raise InputError(
+            "the candidates cannot be used; give rows of finite x, y and optionally z, in metres."
+        )
+    if len(places) > MOST_CANDIDATES:
+        raise InputError(f"there are {len(places):,} candidates; give {MOST_CANDIDATES:,} at most.")
+    return places
+
+
+def _chunks(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[first : first + CHUNK] for first in range(0, len(rows), CHUNK)]

@@ -1,0 +1,95 @@
+"""From a result, fresh or loaded, back to the problem that it answers."""
+
+from __future__ import annotations
+
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from radjax.errors import InputError
+from radjax.inference import priors
+from radjax.inference.model import Scene
+from radjax.radiation.dropouts import without_dropouts
+from radjax.radiation.problem import Assumptions, Problem, pose
+from radjax.radiation.ranges import Range
+from radjax.radiation.survey import Survey
+
+if TYPE_CHECKING:
+    from radjax.radiation.result import SourceResult
+
+_MEASURED = ("counts", "exposure", "detector")
+
+
+def remember(result: SourceResult, assumed: Assumptions, measured_background: Survey | None) -> None:
+    """Add to a result what `inputs` needs, as plain numbers: opening a file must run no code."""
+    given = {name: value for name, value in vars(assumed).items() if value is not None}
+    if hasattr(assumed.strength_prior, "log_prob"):
+        result.observed["strength_quantiles"] = priors.tabulate(given.pop("strength_prior"), "the prior")
+    if hasattr(assumed.count_prior, "log_prob"):
+        prior = given.pop("count_prior")
+        weights = priors.count_probabilities(prior, priors.MAX_COUNT)
+        # One weight beyond the largest count marks a prior with no upper end.
+        result.observed["count_weights"] = np.pad(weights, (0, int(priors.is_unbounded(prior))), mode="edge")
+    result.settings["given"] = {name: np.asarray(value).tolist() for name, value in given.items()}
+    if measured_background is not None:
+        kept = without_dropouts(measured_background)
+        totals = replace(kept, x=0 * kept.x, y=0 * kept.y, z=None).pooled()
+        for name in _MEASURED:
+            if (values := getattr(totals, name)) is not None:
+                result.observed[f"measured_background_{name}"] = values
+
+
+def inputs(result: SourceResult) -> tuple[Survey, Survey | None, Assumptions]:
+    """The pooled survey, the measured background and the assumptions: the arguments of `pose`."""
+    if getattr(result, "noun", None) != "source" or "given" not in result.settings:
+        raise InputError("this is not the result of a radiation survey; give one that radjax locate made.")
+    seen, given = result.observed, dict(result.settings["given"])
+    if "strength_quantiles" in seen:
+        from radjax.inference.tabulated import Tabulated
+
+        given["strength_prior"] = Tabulated(seen["strength_quantiles"])
+    if "count_weights" in seen:
+        given["count_prior"] = seen["count_weights"]
+    columns: dict[str, Any] = {field.name: seen[field.name] for field in fields(Survey) if field.name in seen}
+    if "height" in given:  # `pose` made that column from it.
+        del columns["z"]
+    survey = Survey(**columns, frame=result.frame, name=result.settings["survey"])
+    measured: dict[str, Any] = {name: seen.get(f"measured_background_{name}") for name in _MEASURED}
+    if measured["counts"] is None:
+        return survey, None, Assumptions(**given)
+    nowhere = np.zeros(())
+    return survey, Survey(nowhere, nowhere, **measured, name="the background"), Assumptions(**given)
+
+
+def rebuild(result: SourceResult) -> Problem:
+    """The problem on even ground, with its ranges as wide as the run left them."""
+    problem = pose(*inputs(result))
+    ranges = {
+        name: Range(*priors.family(prior)[1])  # type: ignore[arg-type]
+        for name, prior in result.settings["priors"].items()
+    }
+    corners = problem.axes.to_model(*np.transpose(result.settings["region_corners"]))
+    ranges |= {name: Range(ends.min(), ends.max(), False) for name, ends in zip("xy", corners, strict=True)}
+    return replace(problem, ranges=ranges)
+
+
+def some_draws(result: SourceResult, problem: Problem, most: int) -> Scene:
+    """Evenly spread draws along the problem's axes, as slot × draw × 1, to meet a last axis of readings."""
+    counts = result.draws["count"]
+    some = np.unravel_index(np.linspace(0, counts.size - 1, min(most, counts.size)).astype(int), counts.shape)
+    x, y, strength = (result.draws[name][some].T[..., None].astype(float) for name in ("x", "y", "strength"))
+    used = ~np.isnan(x).all(axis=(1, 2)) | (np.arange(len(x)) == 0)
+    sources = dict(zip("xy", problem.axes.to_model(x, y), strict=True), strength=strength)
+    return Scene(
+        {name: np.nan_to_num(values[used]) for name, values in sources.items()},  # type: ignore[misc]
+        ~np.isnan(x[used]),
+        {name: result.draws[name][some][:, None].astype(float) for name in result.shared},  # type: ignore[misc]
+    )
+
+
+def region_grid(across: Range, along: Range, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """The centres of the cells of a rectangle, as x and y of side × side."""
+    shares = (np.arange(side) + 0.5) / side
+    x, y = np.meshgrid(*(span.low + (span.high - span.low) * shares for span in (across, along)))
+    return x, y
