@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from radjax.radiation.survey import Survey
     from radjax.results.infer import infer
     from radjax.results.result import Result
+    from radjax.sweeping import study, sweep
+    from radjax.sweeps.result import Sweep
 
 _HOMES = {
     "Measurements": "cracks.measurements",
@@ -27,6 +29,7 @@ _HOMES = {
     "Result": "results.result",
     "Scene": "inference.model",
     "Survey": "radiation.survey",
+    "Sweep": "sweeps.result",
     "find_cracks": "cracks.finding",
     "infer": "results.infer",
     "load": "loading",
@@ -34,6 +37,8 @@ _HOMES = {
     "read_survey": "radiation.reading",
     "simulate": "radiation.simulation",
     "simulate_cracks": "cracks.simulation",
+    "study": "sweeping",
+    "sweep": "sweeping",
 }
 __all__ = [
     "InputError",
@@ -44,6 +49,7 @@ __all__ = [
     "SamplingError",
     "Scene",
     "Survey",
+    "Sweep",
     "find_cracks",
     "infer",
     "load",
@@ -51,6 +57,8 @@ __all__ = [
     "read_survey",
     "simulate",
     "simulate_cracks",
+    "study",
+    "sweep",
 ]
 
 

@@ -31,7 +31,7 @@ SURVEY_UNITS = {
     "position_error": "m",
     "within": "m",
 }
-SURVEY_PRIORS = ("count_prior", "strength_prior")
+SURVEY_PRIORS = [name for name in keywords_of(locate) if name.endswith("_prior")]
 SURVEY_DEFAULTS = {"count_prior": problem.DEFAULT_COUNT_PRIOR}
 
 

@@ -15,7 +15,7 @@ LAYERS = [
     {"inference"},
     {"results", "testing"},
     {"radiation", "cracks", "sweeps"},
-    {"loading"},
+    {"loading", "sweeping"},
     {"__init__"},
     {"cli"},
     {"__main__"},

@@ -8,7 +8,7 @@ import gc
 
 import typer
 
-from radjax.cli import cracks, locate, report, simulate
+from radjax.cli import cracks, locate, report, simulate, sweep
 from radjax.cli.running import report_error
 from radjax.errors import RadjaxError
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command()(locate.locate)
 app.command()(cracks.cracks)
 app.command()(simulate.simulate)
+app.command(context_settings=sweep.CONTEXT_SETTINGS)(sweep.sweep)
 app.command()(report.report)
 
 

@@ -89,9 +89,12 @@ def sweep(
     if not varied:
         raise InputError("nothing is varied; add such as --vary seed=0:4.")
 
+    if settings.keys() & {"coordinator", "hosts", "host_id"}:
+        raise InputError("a sweep runs on one host's devices; give each host its own part of the values.")
+    settings.setdefault("checkpoint", out and out / "sweep-cells.json")
     running.cache_compilations()
     with running.progress_bar("sweep") as progress:
-        settings |= {"vary": varied, "checkpoint": out and out / "sweep-cells.json", "progress": progress}
+        settings |= {"vary": varied, "progress": progress}
         if command == "simulate":
             cells = radjax.study(**settings)
         else:

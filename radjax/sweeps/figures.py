@@ -27,7 +27,8 @@ def figures_of(outcome: Any, status: str = "run", **further: Any) -> Figures:
         )
     figures: Figures = {}
     for name, value in {**outcome, "status": status, **further}.items():
-        dims, values, attributes = (*value, {})[:3] if isinstance(value, tuple) else ((), value, {})
+        parts: tuple = (*value, {}) if isinstance(value, tuple) else ((), value, {})
+        dims, values, attributes = parts[:3]
         dims, values = [dims] if isinstance(dims, str) else dims, np.asarray(values)
         if values.ndim != len(dims) or values.dtype.kind not in "biufU":
             raise InputError(f"the job's figure {name} must be one number, or (dimensions, an array).")
@@ -75,7 +76,7 @@ def assemble(design: Design, cells: Sequence[Figures], units: Mapping[str, str])
                 array[index] = cell[name][1]
             elif name in cell and np.size(cell[name][1]):
                 array[index] = 0 if name == "count_probabilities" else np.nan
-                array[index, *map(slice, np.shape(cell[name][1]))] = cell[name][1]
+                array[index][tuple(map(slice, np.shape(cell[name][1])))] = cell[name][1]
         variables[f"{name}_result" if name in design.coordinates else name] = (
             [*design.sizes, *dims],
             array.reshape([*design.sizes.values(), *shape]),

@@ -10,7 +10,9 @@ from radjax.inference.model import Model
 from radjax.results.infer import OPTIONS, infer
 from radjax.sweeps.settings import Settings
 
-SAMPLING = frozenset({"method", "guide", "particles", "seed", "start", "chains", *OPTIONS})
+SAMPLING = frozenset(
+    {"method", "guide", "particles", "seed", "start", "device", "precision", "chains", *OPTIONS}
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def function_job(function: Callable, cells: Iterable[Settings], asked: Collectio
 
     def run(**settings: Any) -> Any:
         outcome = function(**settings)
-        return infer(outcome, **only(settings, SAMPLING)) if isinstance(outcome, Model) else outcome
+        return infer(outcome, **only(settings, ["seed"])) if isinstance(outcome, Model) else outcome
 
     return Job(run, [*own, *further * is_open], function)
 
@@ -90,6 +92,7 @@ def _building(build: Callable[..., Model], own: Collection[str], example: Model)
         return replace(built, component=changed(built.component), shared=changed(built.shared), count=count)
 
     def run(**settings: Any) -> Any:
-        return infer(model(**settings), **only(settings, SAMPLING))
+        # A builder's own `alpha` is not the sampler's, but one seed serves both.
+        return infer(model(**settings), **only(settings, SAMPLING - set(own) | {"seed"}))
 
     return Job(run, {*own, *defaults, *SAMPLING}, (build, example), defaults, defaults.keys(), model)

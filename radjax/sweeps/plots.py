@@ -26,7 +26,7 @@ def plot_lines(cells: Sweep, figure: str | Sequence[str] | None, along: str | No
         style, marker = STYLES[order % len(STYLES)]
         for number, (words, part) in enumerate(_parts(cells, whole)):
             label = ", ".join([_words(whole.name)] * (len(figures) > 1) + words)
-            look = {"color": colour(number if words else order), "marker": marker, "label": label}
+            look: dict = {"color": colour(number if words else order), "marker": marker, "label": label}
             if is_sobol(cells):
                 ax.plot(x.ravel(), part.values.ravel(), linestyle="", markersize=3, alpha=0.6, **look)
                 continue

@@ -22,7 +22,7 @@ from radjax.results.result import Result
 from radjax.sweeps import pareto
 
 LARGEST_K = 0.7
-LEAST_DRAWS = 400  # Effective ones, which put a mean within a twentieth of an sd.
+LEAST_EFFECTIVE = 0.25  # As a share of the draws. It keeps Monte Carlo errors within twice a run's.
 LEAST_FOR_TAIL = 100  # A count with fewer draws is rare.
 MOST_HIDDEN = 0.005  # The probability that a rare count may have beyond what its draws show.
 RESAMPLED = 4096
@@ -102,7 +102,7 @@ class Reference:
             raise Unreliable("the count presses on the reference's cap")
         pareto_k = self._smooth(weights, probabilities)
         effective = 1 / (weights @ weights)
-        if effective < min(LEAST_DRAWS, len(weights) / 2):
+        if effective < LEAST_EFFECTIVE * len(weights):
             raise Unreliable(f"only {effective:.0f} effective draws")
 
         copies = np.diff(np.rint(np.cumsum(weights) * RESAMPLED).astype(int), prepend=0)

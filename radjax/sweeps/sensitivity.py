@@ -61,6 +61,8 @@ def _verdict(cells: xr.Dataset, name: str) -> str:
     dim = "block" if is_sobol(cells) else name
     if is_sobol(cells):
         cells = cells.sel(block=["A", block_of(name)])
+    if cells["count"].count(dim).max() < 2:
+        return f"{name} cannot be judged: too many cells failed."
     noun, effects = noun_of(cells) or "component", []
 
     def span(figure: xr.DataArray) -> xr.DataArray:
