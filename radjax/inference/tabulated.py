@@ -11,7 +11,7 @@ from radjax.inference.quantiles import PROBABILITIES
 class Tabulated(Distribution):
     """The distribution with these quantiles at `quantiles.KNOTS`. The samplers ask it for nothing else."""
 
-    arg_constraints = {}  # noqa: RUF012
+    arg_constraints: dict[str, Any] = {}  # noqa: RUF012
     pytree_data_fields = ("table",)
     support = constraints.real
 

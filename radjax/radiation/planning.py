@@ -112,7 +112,8 @@ def _choose(
     spacing: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The greedy choice, and each one's gain given those before it. Overwrites `predictions`."""
-    bounds, chosen, gains = first.copy(), [], []
+    chosen: list[int] = []
+    bounds, gains = first.copy(), []
     for _ in range(size):
         if bounds.max() < 0:
             raise InputError(

@@ -44,8 +44,9 @@ def plot_limit(limit: DetectionLimit, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     # Under a detector the limit falls towards 0, and on a known source it has no bound.
     low, high = np.quantile(limit.strength, [0.02, 0.99], method="nearest")
-    norm = LogNorm(low, min(high, 1e3 * low))
-    shown = limit.strength.clip(max=2 * norm.vmax)
+    high = min(high, 1e3 * low)
+    norm = LogNorm(low, high)
+    shown = limit.strength.clip(max=2 * high)
     mesh = ax.pcolormesh(
         limit.x, limit.y, shown, norm=norm, cmap="cividis", shading="gouraud", rasterized=True
     )
@@ -63,7 +64,7 @@ def _finish(ax: Axes, result: Result, title: str) -> Axes:
     size = np.clip(1500 / len(x), 1, 16)
     ax.scatter(x, y, s=size, color="white", edgecolors="black", linewidths=size / 30, label="readings")
     if result.count:
-        x, y = ([source[name]["mean"] for source in result.components] for name in "xy")
+        x, y = (np.array([source[name]["mean"] for source in result.components]) for name in "xy")
         ax.plot(x, y, "*", color=colour(5), markeredgecolor="black", markersize=11, label="sources")
     ax.set(title=title, xlabel=result.label("x"), ylabel=result.label("y"), aspect="equal")
     ax.ticklabel_format(useOffset=False, style="plain")

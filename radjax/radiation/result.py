@@ -100,8 +100,8 @@ class SourceResult(Result):
             return super().summary()
         worst, median = (f"{float(f'{limit[name]:.2g}'):g}" for name in ("strength", "median"))
         sentence = (
-            f"Upper limit: {worst} {self.units['strength']} anywhere in the region, {median} over half of it, "
-            f"would have been found with probability {limit['probability']}."
+            f"Upper limit: {worst} {self.units['strength']} anywhere in the region,"
+            f" and {median} over half of it, would have been found with probability {limit['probability']}."
         )
         return Text(super().summary().replace("\n", f"\n{sentence}\n", 1))
 

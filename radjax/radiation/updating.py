@@ -55,7 +55,7 @@ def update(
         seed: By default the result's.
     """
     seed = result.settings["seed"] if seed is None else seed
-    if not (isinstance(seed, Integral) and seed >= 0):
+    if not (isinstance(seed, Integral) and int(seed) >= 0):
         raise InputError(f"seed is {seed}; give a whole number, 0 or more.")
     survey, measured, assumed = inputs(result)
     reading: dict[str, Any] = {"column": column, "exposure": exposure, "dose_unit": dose_unit}
@@ -75,10 +75,10 @@ def joined(survey: Survey, new: Survey) -> Survey:
     """Both surveys' readings, in the first one's frame."""
     if new.frame is not None:
         new = _in_frame_of(survey, new)
-    notes = (f"Added {len(new)} readings from {new.name} to those at {len(survey)} places.",)
+    notes = [f"Added {len(new)} readings from {new.name} to those at {len(survey)} places."]
     if survey.frame is not None and new.frame is None:
         origin = f"latitude {survey.frame.lat0:.6f}, longitude {survey.frame.lon0:.6f}"
-        notes += (f"Took their x and y as metres east and north of {origin}.",)
+        notes.append(f"Took their x and y as metres east and north of {origin}.")
     columns: dict[str, Any] = {}
     for name in (field.name for field in fields(Survey)):
         old, more = getattr(survey, name), getattr(new, name)
