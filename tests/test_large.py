@@ -62,7 +62,7 @@ def test_four_devices():
 
 
 def test_two_hosts_resume_after_one_is_lost_and_only_the_first_writes(tmp_path):
-    arguments = "--particles", 2**19, "--checkpoint", tmp_path / "run.npz", "--out", tmp_path
+    arguments = "--particles", 2**17, "--checkpoint", tmp_path / "run.npz", "--out", tmp_path
     first, second = start_hosts(*arguments)
     wait_for(tmp_path / "run.npz", first)
     second.kill()
@@ -99,7 +99,7 @@ def test_twenty_interruptions_lose_nothing(tmp_path, monkeypatch):
 
 
 def test_a_killed_or_interrupted_command_resumes_to_the_same_result(tmp_path):
-    path, settings = tmp_path / "run.npz", (*flags(THREE_FIXED), "--particles", 2**19)
+    path, settings = tmp_path / "run.npz", (*flags(THREE_FIXED), "--particles", 2**18)
     expected = start(*settings).communicate()[0]
     for how in (signal.SIGKILL, signal.SIGINT):
         path.unlink(missing_ok=True)

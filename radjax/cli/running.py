@@ -67,6 +67,9 @@ def join_hosts(coordinator: str | None, hosts: int | None, host_id: int | None) 
         raise InputError("give --coordinator HOST:PORT, --hosts N and --host-id from 0 to N - 1 together.")
     import jax
 
+    # The library that links CPU hosts chats on standard output, which is the answer's alone.
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+    os.dup2(2, 1)
     # Left to itself, the coordinator would listen on every interface.
     jax.distributed.initialize(
         coordinator,

@@ -9,11 +9,13 @@ import numpy as np
 from jaxtyping import Array
 
 from radjax.errors import InputError
+from radjax.inference.checkpoint import fingerprint
 from radjax.inference.model import Model, TracedModel, over_batch
 from radjax.inference.noise import draw_noise, make_key
 from radjax.inference.programs import Program
 
 CONSTRAINT_BLOCKS, CONSTRAINT_BLOCK = 16, 4096
+_latest_shares: dict[tuple, np.ndarray] = {}  # Runs that differ only in seed or method need them once.
 
 
 def prepare(model: Model) -> TracedModel:
@@ -59,7 +61,12 @@ def log_allowed_share(model: TracedModel) -> float:
     """The log of the prior probability that `allowed` holds, by Monte Carlo; 0 without a constraint."""
     if model.form.allowed is None:
         return 0.0
-    share = float(np.exp(np.asarray(model.log_counts, float)) @ np.asarray(allowed_shares(model)))
+    key = model.form.allowed, fingerprint(model)
+    shares = _latest_shares.get(key)
+    if shares is None:
+        _latest_shares.clear()
+        shares = _latest_shares[key] = np.asarray(allowed_shares(model))
+    share = float(np.exp(np.asarray(model.log_counts, float)) @ shares)
     if share == 0:
         raise InputError(
             "the constraint allows next to none of the prior; narrow the priors to what it allows."

@@ -52,7 +52,7 @@ def guided_smc(
         checkpoint.keep(f"{name}/guide", target.guide)
         run = Run(target, size, moves, pace, (seed, attempt), progress, checkpoint, name)
         islands = run.islands(range(_whole_waves(ISLANDS)))
-        can_afford_care = particles or _work(run, islands) < CAREFUL_BUDGET
+        can_afford_care = _work(run, islands) / size * island_size(traced, None) < CAREFUL_BUDGET
         if pace is smc.GUIDED and attempt < 2 and can_afford_care and _is_struggling(islands):
             # Whatever made this posterior hard to follow may have hidden modes from the search too.
             pace, rough = smc.CAREFUL, run.combine(islands, search.rng)

@@ -20,7 +20,13 @@ from radjax.inference.guide import Match
 from radjax.inference.noise import make_key
 from radjax.inference.population import acceptance_rates
 from radjax.inference.position import Position
-from radjax.inference.samples import Progress, Samples, nan_warning, potential_scale_reduction
+from radjax.inference.samples import (
+    Progress,
+    Samples,
+    nan_warning,
+    nothing_possible,
+    potential_scale_reduction,
+)
 from radjax.inference.target import Particle, Target
 
 MAX_STAGES = 1000
@@ -41,7 +47,10 @@ class Evidence(NamedTuple):
 
 def evidence(islands: list[smc.Island]) -> Evidence:
     logs = np.array([island.log_evidence for island in islands], float)
+    logs[np.isnan(logs)] = -np.inf
     total = np.logaddexp.reduce(logs)
+    if total == -np.inf:
+        raise nothing_possible()
     # An island that failed outright adds nothing to the mean, however far below the others it is.
     spread = np.maximum(logs, logs.max() - 10).std(ddof=1)
     return Evidence(
@@ -88,7 +97,8 @@ class Run:
                 state = team.run(smc.advance, state, target, 1, self.pace, moves=self.moves)
                 for number, status in zip(wave, team.collect(state._replace(particles=None)), strict=True):
                     _check(status)
-                    betas[number] = float(status.beta)
+                    # An island none of whose draws is possible has ended too, with no evidence.
+                    betas[number] = float(status.beta) if math.isfinite(status.log_evidence) else 1
                 if self.progress is not None:
                     self.progress((numbers.start + sum(betas.values())) / numbers.stop)
                 if all(betas[number] == 1 for number in wave):
@@ -127,6 +137,7 @@ class Run:
         counts = np.stack([island.particles.position.count for island in islands])
         log_likelihoods = np.stack([island.particles.log_likelihood for island in islands])
         tally = np.sum([island.tally for island in islands], axis=0, dtype=float)
+        alive = np.isfinite(log_likelihoods).all(axis=1)
         diagnostics = {
             "method": "smc",
             "particles": total,
@@ -134,11 +145,13 @@ class Run:
             "effective_islands": float(1 / (pooled.shares**2).sum()),
             "stages": max(int(island.stages) for island in islands),
             "sweeps": max(int(island.sweeps) for island in islands),
-            "r_hat": max(potential_scale_reduction(counts), potential_scale_reduction(log_likelihoods)),
+            "r_hat": max(potential_scale_reduction(values[alive]) for values in (counts, log_likelihoods))
+            if alive.sum() > 1
+            else 99.0,
             "acceptance": acceptance_rates(tally, self.moves),
         }
         ends = np.floor(np.cumsum(pooled.shares) * total + rng.random()).astype(int).clip(max=total)
-        ends[-1] = total
+        ends[np.flatnonzero(pooled.shares)[-1] :] = total
         flat = np.empty((len(self.target.model.form.rows), total), log_likelihoods.dtype)
         count, log_likelihood = np.empty(total, counts.dtype), np.empty(total, flat.dtype)
         for first, end in zip([0, *ends[:-1]], ends, strict=True):
@@ -154,11 +167,6 @@ class Run:
 
 
 def _check(island: smc.Island) -> None:
-    if not math.isfinite(island.log_evidence):
-        cause = "NaN" if np.asarray(island.tally)[:, 2].any() else "zero"
-        raise SamplingError(
-            f"the likelihood is {cause} at every point tried; check the data, the likelihood and the priors."
-        )
     if island.stages >= MAX_STAGES and island.beta < 1:
         raise SamplingError(
             f"tempering reached only β = {island.beta:.3g} in {MAX_STAGES} stages; check the noise level."

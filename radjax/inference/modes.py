@@ -156,7 +156,9 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
             peak.log_height + peak.local.information.trace()
         )
         best = select(is_better, peak, best)
-        damping = jnp.where(is_better, damping / 5, jnp.maximum(damping * 8, 0.02))
+        # A constraint stops components only. The shared parameters must still reach their best.
+        eases = is_better | (peak.log_height == -jnp.inf) & (index >= len(start) - form.shared_size)
+        damping = jnp.where(eases, damping / 5, jnp.maximum(damping * 8, 0.02))
         score, information, _ = best.local
         # Scaling to a unit diagonal keeps the factorisation accurate in single precision.
         scale = jax.lax.rsqrt(information.diagonal())
@@ -171,7 +173,7 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
     nowhere = Peak(
         start, jnp.full((), -jnp.inf, start.dtype), Quadratic(0 * start, identity, jnp.zeros(residuals.size))
     )
-    carry = 0, nowhere, start, jnp.full((), 0.05, start.dtype), False
+    carry = 0, nowhere, start, jnp.full_like(start, 0.05), False
     return jax.lax.while_loop(lambda carry: (carry[0] < MAX_ITERATIONS) & ~carry[-1], iterate, carry)[1]
 
 

@@ -30,9 +30,13 @@ _folder: Path | None = None
 def keep_programs_in(folder: Path) -> None:
     """From now on, file compiled programs in `folder`, and look for them there first."""
     global _folder
-    # A program that came from JAX's own cache has lost the machine code that filing it needs.
-    jax.config.update("jax_enable_compilation_cache", False)
-    _folder = folder
+    if jax.device_count() > 1:  # Sharded programs are left to JAX's own cache.
+        jax.config.update("jax_compilation_cache_dir", jax.config.jax_compilation_cache_dir or str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    else:
+        # A program that came from that cache has lost the machine code that filing it needs.
+        jax.config.update("jax_enable_compilation_cache", False)
+        _folder = folder
 
 
 class Program:
@@ -46,7 +50,7 @@ class Program:
         update_wrapper(self, function)
 
     def __call__(self, *arguments: Any, **static: Any) -> Any:
-        if _folder is None or jax.device_count() > 1:
+        if _folder is None:
             return self.jitted(*arguments, **static)
         return self._executable(_folder, arguments, static)(*jax.tree.leaves(arguments))
 
