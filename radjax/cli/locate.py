@@ -1,7 +1,7 @@
 """`radjax locate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -94,5 +94,5 @@ def locate(
     out: options.Out = None,
 ) -> None:
     """Find an unknown number of gamma sources in each survey."""
-    given = locals() | {"column": options.pairs(column, "--column")}
+    given: dict[str, Any] = locals() | {"column": options.pairs(column, "--column")}
     running.run_job("locate", given.pop("surveys"), "survey.csv", given)

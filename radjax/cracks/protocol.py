@@ -30,7 +30,7 @@ class Protocol(NamedTuple):
         source, sink = np.eye(len(angles))[drives.T]
         plus, minus = (pattern.ravel() * len(angles) + rows[:, 2:].T).astype(np.int32)
         electrodes = np.stack([np.cos(angles), np.sin(angles)])
-        return cls(electrodes, (source - sink).T, plus, minus, np.ones(len(rows)) * current)
+        return cls(electrodes, (source - sink).T, plus, minus, np.full(len(rows), current, float))
 
     def differences(
         self, potentials: Float[AnyArray, "pattern electrode *more"]

@@ -44,8 +44,8 @@ def placed(platform: str | None = None, precision: str | None = None) -> Iterato
     token = _placement.set(Placement(platform, precision))
     try:
         with (
-            jax.default_device(first if platform else jax.config.jax_default_device),
-            jax.enable_x64(precision == "float64" if precision else jax.config.jax_enable_x64),
+            jax.default_device(first if platform else jax.default_device.value),
+            jax.enable_x64(precision == "float64" if precision else jax.enable_x64.value),
         ):
             yield
     finally:
@@ -55,7 +55,7 @@ def placed(platform: str | None = None, precision: str | None = None) -> Iterato
 def carried(function: Callable[..., Outcome]) -> Callable[..., Outcome]:
     """`function`, placed as the caller is now, for another thread to call."""
     platform = (_placement.get() or Placement()).platform
-    precision = "float64" if jax.config.jax_enable_x64 else "float32"
+    precision = "float64" if jax.enable_x64.value else "float32"
 
     def placed_function(*arguments: Any, **keywords: Any) -> Outcome:
         with placed(platform, precision):

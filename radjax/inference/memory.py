@@ -14,7 +14,7 @@ BASE_BYTES = 700 * 2**20  # Python, JAX and the compiled programs.
 
 def require_room(form: Form, particles: int) -> None:
     """Raise, with the number that would fit, if this many particles would not."""
-    each = (COPIES * len(form.rows) + 16) * (8 if jax.config.jax_enable_x64 else 4)
+    each = (COPIES * len(form.rows) + 16) * (8 if jax.enable_x64.value else 4)
     room = available_bytes()
     if BASE_BYTES + particles * each > room:
         fitting = 2 ** (max((room - BASE_BYTES) // each, 1024).bit_length() - 1)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from radjax.errors import InputError
 from radjax.inference import priors, quantiles
@@ -18,9 +18,9 @@ from radjax.inference.position import Position
 class Scene(NamedTuple):
     """One hypothesis, as a likelihood sees it. Slots that are not live hold values to be ignored."""
 
-    components: dict[str, Float[Array, " slot"]]
-    live: Bool[Array, " slot"]
-    shared: dict[str, Array]
+    components: dict[str, Any]  # Each a float array over the slots: JAX's in a sampler, NumPy's on the host.
+    live: Any  # A boolean array over the slots.
+    shared: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Model:
         log_likelihood_offset: A constant added in double precision.
         work: About how many numbers the likelihood computes for each slot; by default the size
             of the largest array in `data`. It sets block sizes and the default effort.
+        measurements: How many independent numbers the data hold, for the description length.
     """
 
     log_likelihood: Callable[[Scene, Any], Array | float]
@@ -68,6 +69,7 @@ class Model:
     suggest: Callable[[np.random.Generator, int, np.ndarray, Any], Mapping[str, np.ndarray]] | None = None
     log_likelihood_offset: float = 0.0
     work: int | None = None
+    measurements: int | None = None
 
     def traced(self) -> "TracedModel":
         """This model as the samplers take it."""

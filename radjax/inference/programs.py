@@ -31,7 +31,7 @@ def keep_programs_in(folder: Path) -> None:
     """From now on, file compiled programs in `folder`, and look for them there first."""
     global _folder
     if jax.device_count() > 1:  # Sharded programs are left to JAX's own cache.
-        jax.config.update("jax_compilation_cache_dir", jax.config.jax_compilation_cache_dir or str(folder))
+        jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     else:
         # A program that came from that cache has lost the machine code that filing it needs.

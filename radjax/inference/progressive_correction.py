@@ -183,7 +183,7 @@ def _choose(search: Search, fits: dict[int, Fit], penalty: float, alpha: float, 
 def _measurements(search: Search) -> int:
     """The m of equation 3.7: as the model states it, or the size of its residuals or its data."""
     model, form = search.traced, search.form
-    if stated := getattr(search.model, "measurements", None):
+    if stated := search.model.measurements:
         return stated
     if form.residuals is not None:
         somewhere, residuals = form.position(np.zeros(len(form.rows)), np.int32(0)), form.residuals

@@ -61,7 +61,7 @@ def tuned_target(
         ).clip(0, 1)
     of_modes = [weights * (1 - of_prior) * (place.mode == i) for i in range(len(modes))]
     found = np.array([np.bincount(counts, part, len(log_counts)) for part in [*of_modes, weights * of_prior]])
-    found /= found.sum()
+    found = found / found.sum()
 
     # The power favours rare counts, whose probabilities would otherwise be the roughest.
     shares = 0.93 * found**0.8 / (found**0.8).sum() + 0.07 * guess

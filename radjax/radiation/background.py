@@ -49,7 +49,7 @@ def known_background(survey: Survey, measured: Survey | None, rate: float | None
     # A detector that was never measured is taken as a typical one, as doubtful as the others are diverse.
     typical = np.median(rates)
     doubt = np.where(
-        found, 1 / np.maximum(counts[index], 1), max(np.mean((rates / typical - 1) ** 2), 0.3**2)
+        found, 1 / np.maximum(counts[index], 1), max(float(np.mean((rates / typical - 1) ** 2)), 0.3**2)
     )
     missing = np.unique(survey.detector[~found])
     notes = (

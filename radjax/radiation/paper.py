@@ -1,18 +1,11 @@
 """The priors and moves of Yee, Gunatilaka and Ristic (2011) that change a survey's model."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from numbers import Real
 
 from radjax.inference import priors
 from radjax.inference.model import Model
 from radjax.inference.moves.gibbs import gibbs_amount
-
-
-@dataclass(frozen=True, kw_only=True)
-class SurveyModel(Model):
-    """A model that knows how many of its padded rows are readings: m in the description length."""
-
-    measurements: int
 
 
 def adapt(model: Model, likelihood: str) -> Model:
@@ -30,5 +23,4 @@ def adapt(model: Model, likelihood: str) -> Model:
     is_linear = readings.dead_time is None and readings.position_variance is None
     if likelihood == "gaussian" and is_linear and family in ("uniform", "bernoulliuniform"):
         model = replace(model, moves=(*model.moves, gibbs_amount))
-    settings = {field.name: getattr(model, field.name) for field in fields(Model)}
-    return SurveyModel(**settings | {"measurements": int(readings.weight.sum())})
+    return replace(model, measurements=int(readings.weight.sum()))

@@ -112,7 +112,8 @@ class Survey:
             for column, values in columns.items()
         }
         places = {column: values[starts] for column, values in place.items()}
-        return replace(self, **(places | totals | means))
+        changes: dict[str, Any] = places | totals | means
+        return replace(self, **changes)
 
     def to_frame(self) -> pd.DataFrame:
         """The survey in its plain columns, with `lat` and `lon` for `x` and `y` when it has a frame."""

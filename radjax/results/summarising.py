@@ -62,10 +62,10 @@ def _relabelled_values(traced: TracedModel, samples: Samples, count: int) -> dic
         flat[:, some] = quantiles.to_values(tables, form.rows, coordinates)
     scene = form.scene(form.position(flat, samples.count), places >= 0)
     for values in scene.components.values():
-        values[~scene.live] = np.nan  # type: ignore[index]
+        values[~scene.live] = np.nan
     means = np.nanmean(scene.components[form.amount or form.names[0]][:count], axis=1, dtype=float)
     for values in scene.components.values():
-        values[:count] = values[np.argsort(-means if form.amount else means)]  # type: ignore[index]
+        values[:count] = values[np.argsort(-means if form.amount else means)]
     return {**scene.components, **scene.shared}
 
 
