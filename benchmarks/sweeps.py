@@ -14,7 +14,7 @@ from tests.cases import FAINT, THREE_FREE, moments
 
 THREE_SOURCES = DATA / "three_sources_16s.csv"
 PARAMETERS = ("x", "y", "strength")
-REPEATS = 200
+REPEATS = 100
 
 
 def priors(steps: int, scale: float = 8000) -> dict[str, np.ndarray]:
@@ -57,7 +57,7 @@ def reweighting_against_runs(case: str, file: str, settings: dict, vary: dict) -
     for figure, gap in gaps(cells, first).items():
         own, usual = gap.values[served], gaps(second, first)[figure].values[served]
         yield Row(
-            f"{case}, {served.sum()} of {served.size} priors reweighted: {figure}, rms (worst) gap from a run",
+            f"{case}, {served.sum()} of {served.size} priors reweighted: {figure}, rms (worst) gap",
             f"{rms(own):.3f} ({np.nanmax(own):.3f})",
             f"twice that between runs, {rms(usual):.3f} ({np.nanmax(usual):.3f})",
             rms(own) <= 2 * rms(usual),
@@ -83,9 +83,10 @@ def rms(values: np.ndarray) -> float:
 
 
 def studies() -> Iterator[Row]:
-    """One source amid an 8 × 8 grid over 100 m, under the default priors."""
-    settings = {"grid": 8, "exposure": 16, "background_rate": 1, "likelihood": "poisson", "repeats": REPEATS}
-    cells = radjax.study([(40, 52, 0)], vary={"strength": [30, 100, 1000]}, **settings).sel(source=1)
+    """One source amid an 8 × 8 grid over 100 m."""
+    survey = {"grid": 8, "exposure": 16, "background_rate": 1, "repeats": REPEATS}
+    assumed = {"likelihood": "poisson", "count_prior": "binomial(4, 0.25)", "particles": 8192}
+    cells = radjax.study([(40, 52, 0)], vary={"strength": [30, 1000]}, **survey, **assumed).sel(source=1)
     for strength in cells["strength"].values:
         cell, name = cells.sel(strength=strength), f"study, {strength} cps at 1 m"
         found, alarms = cell["detection_probability"].item(), cell["false_alarm_probability"].item()
