@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from radjax.inference.model import Model, Scene
     from radjax.loading import load
     from radjax.radiation.locating import locate
+    from radjax.radiation.planning import plan
     from radjax.radiation.reading import read_survey
     from radjax.radiation.simulation import simulate
     from radjax.radiation.survey import Survey
@@ -34,6 +35,7 @@ _HOMES = {
     "infer": "results.infer",
     "load": "loading",
     "locate": "radiation.locating",
+    "plan": "radiation.planning",
     "read_survey": "radiation.reading",
     "simulate": "radiation.simulation",
     "simulate_cracks": "cracks.simulation",
@@ -54,6 +56,7 @@ __all__ = [
     "infer",
     "load",
     "locate",
+    "plan",
     "read_survey",
     "simulate",
     "simulate_cracks",

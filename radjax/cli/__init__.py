@@ -8,7 +8,7 @@ import gc
 
 import typer
 
-from radjax.cli import cracks, locate, report, simulate, sweep
+from radjax.cli import cracks, locate, plan, report, simulate, sweep
 from radjax.cli.running import report_error
 from radjax.errors import RadjaxError
 
@@ -22,6 +22,7 @@ app.command()(locate.locate)
 app.command()(cracks.cracks)
 app.command()(simulate.simulate)
 app.command(context_settings=sweep.CONTEXT_SETTINGS)(sweep.sweep)
+app.command()(plan.plan)
 app.command()(report.report)
 
 
