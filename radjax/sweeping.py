@@ -32,7 +32,9 @@ SURVEY_UNITS = {
     "within": "m",
 }
 SURVEY_PRIORS = [name for name in keywords_of(locate) if name.endswith("_prior")]
-SURVEY_DEFAULTS = {"count_prior": problem.DEFAULT_COUNT_PRIOR}
+SURVEY_DEFAULTS = {"count_prior": problem.DEFAULT_COUNT_PRIOR} | {
+    f"{name}_prior": prior for name, prior in problem.MODEL_ERROR_PRIORS.items()
+}
 
 
 def sweep(

@@ -27,6 +27,11 @@ def test_the_background_is_inferred_when_none_is_given():
     assert result.shared["background_rate"]["low"] < 3 < result.shared["background_rate"]["high"]
 
 
+def test_the_prior_of_the_model_error_can_be_set():
+    result = radjax.locate(radjax.simulate([(30, 60, 3000)], **GRID), signal_error_prior="uniform(0.2, 0.21)")
+    assert 0.2 < result.shared["signal_error"]["mean"] < 0.21
+
+
 @pytest.mark.parametrize("rate", [0, 0.05, 3, 1e6])
 def test_source_free_surveys_report_no_source(rate):
     result = radjax.locate(radjax.simulate(background_rate=rate, **GRID))
@@ -139,8 +144,9 @@ def test_the_second_by_second_file_gives_its_summed_twins_answer():
     ("settings", "message"),
     [
         ({"strength_prior": "gamma(-1, 3)"}, "--strength-prior.*both above 0"),
-        ({"strength_prior": "normal(5, 3)"}, "negative strengths"),
+        ({"strength_prior": "normal(5, 3)"}, "negative values"),
         ({"strength_prior": "gama(1, 3)"}, "not known.*gamma"),
+        ({"signal_error_prior": "gamma(2, 0.1)", "likelihood": "poisson"}, "robust"),
         ({"count_prior": "binomial(4, 2)"}, "impossible"),
         ({"region": (5, 1, 0, 1)}, "--region"),
         ({"sources": -1}, "impossible"),

@@ -32,6 +32,12 @@ def locate(
     strength_prior: Annotated[
         str | None, Option(help="Such as 'gamma(1.5, 8000)': shape, scale.", rich_help_panel=PRIORS)
     ] = None,
+    signal_error_prior: Annotated[
+        str | None, Option(help="Of the signal's relative model error.", rich_help_panel=PRIORS)
+    ] = None,
+    background_error_prior: Annotated[
+        str | None, Option(help="Of the background's.", rich_help_panel=PRIORS)
+    ] = None,
     smooth_background: Annotated[
         bool | None,
         Option(

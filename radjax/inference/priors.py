@@ -33,7 +33,8 @@ class Family(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _standard_gamma(shape: float) -> np.ndarray:
-    return np.where(KNOTS < 0, gammaincinv(shape, PROBABILITIES), gammainccinv(shape, PROBABILITIES[::-1]))
+    tail = PROBABILITIES[KNOTS < 0]
+    return np.concatenate([gammaincinv(shape, [*tail, 0.5]), gammainccinv(shape, tail[::-1])])
 
 
 _STANDARD_LAPLACE = -np.sign(KNOTS) * np.log(2 * np.minimum(PROBABILITIES, PROBABILITIES[::-1]))

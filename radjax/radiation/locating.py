@@ -38,6 +38,8 @@ def locate(
     max_sources: int | None = None,
     count_prior: CountPrior | None = None,
     strength_prior: Prior | None = None,
+    signal_error_prior: Prior | None = None,
+    background_error_prior: Prior | None = None,
     height: float | None = None,
     attenuation: float | None = None,
     dead_time: float | None = None,
@@ -69,6 +71,7 @@ def locate(
         max_sources: The largest count to consider.
         count_prior: Such as `"binomial(4, 0.25)"`, or a NumPyro distribution.
         strength_prior: Such as `"gamma(1.5, 8000)"` (shape and scale), or a NumPyro distribution.
+        signal_error_prior, background_error_prior: Of the robust likelihood's relative model errors.
         height: Of the detector above the sources, in metres, for a survey without `z`.
         attenuation: By the air, per metre.
         dead_time: Of the detector after each count, in seconds (non-paralysable).

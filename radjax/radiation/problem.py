@@ -26,6 +26,7 @@ DEFAULT_COUNT_PRIOR = "poisson(0.7)"
 # Field detectors follow the inverse square to about 10% (95% of the prior lies from 2% to 50%), and
 # repeat their background to about 3% (0.2% to 30%).
 MODEL_ERROR_PRIORS = {"signal_error": "lognormal(-2.3, 0.8)", "background_error": "lognormal(-3.6, 1.25)"}
+USER_PRIORS = ("strength", *MODEL_ERROR_PRIORS)  # Each has a keyword, its name and `_prior`.
 # Efficiency is background to this power: probably 1, with tails heavy enough for the data to say 0.
 EFFICIENCY_LINK_PRIOR = "laplace(1, 0.2)"
 # Fewer readings cannot tell a varying ground from model error.
@@ -44,6 +45,8 @@ class Assumptions:
     max_sources: int | None = None
     count_prior: priors.CountPrior | None = None
     strength_prior: priors.Prior | None = None
+    signal_error_prior: priors.Prior | None = None
+    background_error_prior: priors.Prior | None = None
     height: float | None = None
     attenuation: float | None = None
     dead_time: float | None = None
@@ -61,6 +64,10 @@ class Assumptions:
             value = getattr(self, name)
             if value is not None and not (0 <= value < np.inf and (value or name != "calibration")):
                 raise InputError(f"--{name.replace('_', '-')} is {value}; give a positive number.")
+        if self.likelihood != "robust" and not (
+            self.signal_error_prior is self.background_error_prior is None
+        ):
+            raise InputError("priors on the model error belong to --likelihood robust; leave them out.")
         if self.position_error and self.likelihood == "poisson":
             raise InputError(
                 "the poisson likelihood has no place for --position-error; use --likelihood robust."
@@ -101,12 +108,11 @@ class Problem:
             chosen |= MODEL_ERROR_PRIORS
         if self.readings.log_relative_background is not None:
             chosen["efficiency_link"] = EFFICIENCY_LINK_PRIOR
-        if assumed.strength_prior is not None:
-            chosen["strength"] = assumed.strength_prior
-            if priors.tabulate(assumed.strength_prior, "--strength-prior").min() < 0:
-                raise InputError(
-                    "--strength-prior allows negative strengths; use gamma, loguniform or a range from 0."
-                )
+        for name in USER_PRIORS:
+            prior, flag = getattr(assumed, f"{name}_prior"), f"--{name.replace('_', '-')}-prior"
+            if prior is not None and priors.tabulate(prior, flag).min() < 0:
+                raise InputError(f"{flag} allows negative values; use gamma, loguniform or a range from 0.")
+            chosen |= {} if prior is None else {name: prior}
         component = {name: chosen.pop(name) for name in ("x", "y", "strength")}
         count = next(
             prior

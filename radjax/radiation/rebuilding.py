@@ -11,7 +11,7 @@ from radjax.errors import InputError
 from radjax.inference import priors
 from radjax.inference.model import Scene
 from radjax.radiation.dropouts import without_dropouts
-from radjax.radiation.problem import Assumptions, Problem, pose
+from radjax.radiation.problem import USER_PRIORS, Assumptions, Problem, pose
 from radjax.radiation.ranges import Range
 from radjax.radiation.survey import Survey
 
@@ -24,8 +24,9 @@ _MEASURED = ("counts", "exposure", "detector")
 def remember(result: SourceResult, assumed: Assumptions, measured_background: Survey | None) -> None:
     """Add to a result what `inputs` needs, as plain numbers: opening a file must run no code."""
     given = {name: value for name, value in vars(assumed).items() if value is not None}
-    if hasattr(assumed.strength_prior, "log_prob"):
-        result.observed["strength_quantiles"] = priors.tabulate(given.pop("strength_prior"), "the prior")
+    for name in USER_PRIORS:
+        if hasattr(given.get(f"{name}_prior"), "log_prob"):
+            result.observed[f"{name}_quantiles"] = priors.tabulate(given.pop(f"{name}_prior"), "the prior")
     if hasattr(assumed.count_prior, "log_prob"):
         prior = given.pop("count_prior")
         weights = priors.count_probabilities(prior, priors.MAX_COUNT)
@@ -45,10 +46,11 @@ def inputs(result: SourceResult) -> tuple[Survey, Survey | None, Assumptions]:
     if getattr(result, "noun", None) != "source" or "given" not in result.settings:
         raise InputError("this is not the result of a radiation survey; give one that radjax locate made.")
     seen, given = result.observed, dict(result.settings["given"])
-    if "strength_quantiles" in seen:
-        from radjax.inference.tabulated import Tabulated
+    for name in USER_PRIORS:
+        if f"{name}_quantiles" in seen:
+            from radjax.inference.tabulated import Tabulated
 
-        given["strength_prior"] = Tabulated(seen["strength_quantiles"])
+            given[f"{name}_prior"] = Tabulated(seen[f"{name}_quantiles"])
     if "count_weights" in seen:
         given["count_prior"] = seen["count_weights"]
     columns: dict[str, Any] = {field.name: seen[field.name] for field in fields(Survey) if field.name in seen}
