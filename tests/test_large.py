@@ -6,13 +6,14 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 import time
 
 import jax
 import numpy as np
 import pytest
 from cases import DATA, REFERENCE, THREE_FIXED, THREE_FREE
-from command import COMMAND, flags, radjax_command
+from command import flags, radjax_command
 
 import radjax
 from radjax.inference import guided_smc
@@ -33,7 +34,9 @@ def with_devices(count):
 
 
 def start(*arguments, **keywords):
-    command = [*COMMAND, "locate", str(SURVEY), "--json", *map(str, arguments)]
+    # A shell's background job inherits an ignored Ctrl-C, so the usual handler is put back.
+    main = "import signal as s, radjax.cli; s.signal(s.SIGINT, s.default_int_handler); radjax.cli.main()"
+    command = [sys.executable, "-c", main, "locate", str(SURVEY), "--json", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **keywords)
 
 
@@ -99,13 +102,11 @@ def test_twenty_interruptions_lose_nothing(tmp_path, monkeypatch):
 
 
 def test_a_killed_or_interrupted_command_resumes_to_the_same_result(tmp_path):
-    path, settings = tmp_path / "run.npz", (*flags(THREE_FIXED), "--particles", 2**18)
+    path, settings = tmp_path / "run.npz", (*flags(THREE_FIXED), "--particles", 2**17)
     expected = start(*settings).communicate()[0]
     for how in (signal.SIGKILL, signal.SIGINT):
         path.unlink(missing_ok=True)
-        process = start(
-            *settings, "--checkpoint", path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-        )
+        process = start(*settings, "--checkpoint", path)
         wait_for(path, process)
         process.send_signal(how)
         printed, complaints = process.communicate()

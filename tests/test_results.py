@@ -77,9 +77,9 @@ def test_arviz_agrees(result):
         result.to_arviz(), var_names=["x"], ci_prob=0.95, ci_kind="hdi", round_to="none"
     )
     assert table["mean"].to_numpy(float) == pytest.approx([source["x"]["mean"] for source in result.sources])
-    assert table["hdi95_lb"].to_numpy(float) == pytest.approx(
-        [source["x"]["low"] for source in result.sources], abs=0.05
-    )
+    # Many intervals are nearly the shortest, so its width is far better determined than its ends.
+    widths = table["hdi95_ub"].to_numpy(float) - table["hdi95_lb"].to_numpy(float)
+    assert widths == pytest.approx([s["x"]["high"] - s["x"]["low"] for s in result.sources], rel=0.02)
     assert table["r_hat"].astype(float).max() < 1.01
 
 

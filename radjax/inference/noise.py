@@ -26,9 +26,10 @@ def draw_noise(key: PRNGKeyArray, normals: int, batch: tuple[int, ...]) -> Noise
 
 
 def make_key(*seeds: int) -> PRNGKeyArray:
-    """A key from whole numbers of any size. Philox is twice as fast as the default on a CPU."""
-    return as_key(np.random.SeedSequence(seeds).generate_state(2))
+    """A key from whole numbers of any size. Four-word Threefry is half again as fast as the default."""
+    return as_key(np.random.SeedSequence(seeds).generate_state(4))
 
 
 def as_key(words: Any) -> PRNGKeyArray:
-    return jax.random.wrap_key_data(words, impl="philox4x32")
+    # Philox is a little faster still, but JAX 0.10 cannot shard it.
+    return jax.random.wrap_key_data(words, impl="threefry4x32")

@@ -83,14 +83,17 @@ class Search:
                     )
                 ]
                 self.modes = self.start_from([none]) or self.modes
-        stale = 0
-        for _ in range(2 * self.form.slots + 6):
-            parents = self._promising()
-            if not parents or stale == PATIENCE:
+        stale, regroupings = 0, 0
+        for _ in range(3 * self.form.slots + 6):
+            parents, before = self._promising(), self._total()
+            if parents and stale < PATIENCE:
+                self._tried += parents
+                self.edit(parents)
+            elif regroupings < self.modes[0].count - 3:
+                regroupings += 1
+                self._regroup(self.modes[0])
+            else:
                 return
-            self._tried += parents
-            before = self._total()
-            self.edit(parents)
             stale = 0 if self._total() > before + 0.3 else stale + 1
 
     def edit(self, parents: Sequence[Mode]) -> list[Mode]:
@@ -98,6 +101,28 @@ class Search:
         sizes = [len(rows) for rows in np.array_split(np.arange(self.starts), len(parents))]
         edits = [self._edits(parent, size) for parent, size in zip(parents, sizes, strict=True)]
         return self._climb(*map(np.concatenate, zip(*edits, strict=True)))
+
+    def _regroup(self, parent: Mode) -> None:
+        """Replace a few neighbours by as many, or one fewer, between them.
+
+        A row of components can settle in the gaps between the true ones, and no single edit frees it.
+        """
+        rng, count, parameters = self.rng, parent.count, len(self.form.names)
+        where = parent.components[:, [name != self.form.amount for name in self.form.names]]
+        gaps = np.linalg.norm(where[:, None] - where, axis=-1) + np.diag(np.full(count, np.inf))
+        slots = np.zeros((self.starts, TRIES, self.form.slots, parameters))
+        counts = count - (rng.random(self.starts) < 0.7) * (self._log_counts[count - 1] > -1e11)
+        for row in range(self.starts):
+            chain = [int(rng.integers(count))]
+            for _ in range(rng.integers(2, min(count, 6))):
+                near = gaps[chain[-1]] * rng.uniform(1, 1.5, count)
+                near[chain] = np.inf
+                chain.append(int(near.argmin()))
+            along = rng.uniform(0.25, 0.75, (TRIES, len(chain) - 1, 1))
+            between = along * parent.components[chain[:-1]] + (1 - along) * parent.components[chain[1:]]
+            others = np.vstack([np.delete(parent.components, chain, axis=0), parent.components[chain[-1]]])
+            slots[row, :, : len(chain) - 1], slots[row, :, len(chain) - 1 : count] = between, others
+        self._climb(slots, np.broadcast_to(parent.shared, (self.starts, TRIES, len(parent.shared))), counts)
 
     def _total(self) -> float:
         return float(np.logaddexp.reduce([self.log_mass(mode) for mode in self.modes]))

@@ -53,7 +53,7 @@ class Island(NamedTuple):
 @Program
 def start(key: PRNGKeyArray, target: Target, *, size: int, moves: tuple[Move, ...]) -> tuple[Island, Array]:
     """An island at β = 0, with each particle's log weight."""
-    key = jax.random.key_data(key)
+    key = key if key.dtype == jnp.uint32 else jax.random.key_data(key)
     particles = draw_population(as_key(key), target, size)
     nans = jnp.sum(~(particles.log_likelihood < jnp.inf))
     particles = particles._replace(

@@ -55,7 +55,7 @@ def reweight(
     weights = jnp.exp(log_weights - largest)
     offset = jax.random.uniform(key, minval=1e-7)
     # A running sum in float32 is not monotone, and would pick particles of no weight. BlackJAX's
-    # resampler draws its offset in the weights' type, which Philox cannot do in a float32 program.
+    # resampler draws its offset in the weights' type, which our generator cannot do in a float32 program.
     with jax.enable_x64(True):
         running = jnp.cumsum(weights.astype(jnp.float64))
         copies_so_far = jnp.floor(running * (size / running[-1]) + offset).astype(jnp.int32)
