@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -154,18 +153,22 @@ def likelihood_rate() -> Row:
     return Row("Poisson likelihoods", measured, "3 ×", our_rate >= 3 * their_rate)
 
 
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
+
+
 def run_command(*arguments: object, cache: Path) -> tuple[float, float, float]:
     """The seconds, the cores kept busy and the peak gigabytes of one `radjax` command."""
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, "-m", "radjax", *map(str, arguments)], env=environment, stdout=subprocess.DEVNULL
-    ) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        raise RuntimeError(f"radjax {arguments} failed")
-    return seconds, (usage.ru_utime + usage.ru_stime) / seconds, usage.ru_maxrss / 2**20
+    # A child's peak memory starts from its parent's, so a small process stands in between.
+    command = [sys.executable, "-c", MEASURE, sys.executable, "-m", "radjax", *map(str, arguments)]
+    seconds, busy, kilobytes = map(float, subprocess.check_output(command, env=environment).split())
+    return seconds, busy / seconds, kilobytes / 2**20
 
 
 def whole_command(b: float) -> Iterator[Row]:

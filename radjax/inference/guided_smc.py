@@ -11,7 +11,7 @@ from radjax.inference.devices import agreed, devices, on_cpu
 from radjax.inference.guide import build_guide
 from radjax.inference.islands import Run, evidence
 from radjax.inference.model import TracedModel
-from radjax.inference.noise import make_key
+from radjax.inference.noise import as_words, make_key
 from radjax.inference.population import default_sweep
 from radjax.inference.samples import Progress, Samples
 from radjax.inference.search import Search
@@ -23,7 +23,7 @@ ISLANDS, MAX_ISLANDS = 8, 32  # At default effort.
 LARGEST_ON_CPU, LARGEST_ON_GPU = 2**14, 2**20  # Particles an island.
 PILOT = 2**30  # A number that no island has.
 # Further islands run only while the work of all steps stays under this: half a second or so.
-BUDGET, STEP_WORK, MODE_WORK = 9e8, 600, 120
+BUDGET, STEP_WORK, MODE_WORK = 8e8, 600, 120
 UNGUIDED_EFFORT = 6
 CAREFUL_BUDGET = 3 * BUDGET  # A careful run takes about four times the work of the one that it replaces.
 
@@ -79,7 +79,7 @@ def guided_smc(
 def warm_up(traced: TracedModel, *, guide: bool, particles: int | None) -> None:
     """Compile the sampler's programs, by running no stage of one island."""
     target, moves = Target(traced, build_guide(traced), 0.0, 0.1), default_sweep(traced.form, guide)
-    island, _ = smc.start(make_key(0), target, size=island_size(traced, particles), moves=moves)
+    island, _ = smc.start(as_words(make_key(0)), target, size=island_size(traced, particles), moves=moves)
     smc.advance(island, target, 0, smc.GUIDED, moves=moves)
 
 

@@ -56,7 +56,7 @@ class Program:
 
     def _executable(self, folder: Path, arguments: tuple, static: dict[str, Any]) -> Callable:
         leaves, structure = jax.tree.flatten(arguments)
-        key = structure, tuple(map(jax.typeof, leaves)), tuple(sorted(static.items()))
+        key = structure, tuple(jax.typeof(leaf).str_short() for leaf in leaves), tuple(sorted(static.items()))
         with self._lock:
             if key not in self._loaded:
                 name = re.sub(r" at 0x\w+", "", repr((self._name, key, _setting())))

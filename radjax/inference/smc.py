@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Float, Int, UInt32
 
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.noise import as_key
@@ -31,7 +31,7 @@ class Pace(NamedTuple):
 
 
 # From a guide the particles start near where they belong. From the prior they have to find the way.
-GUIDED, UNGUIDED = Pace(1 / 3, 4), Pace(0.6, 16)
+GUIDED, UNGUIDED = Pace(1 / 3, 3), Pace(0.6, 16)
 # What a poor guide leaves out, such as the ends of a thin curved ridge, opens up only as β nears 1.
 # No weight gives warning of it, so the last of the way is taken in ever shorter strides.
 CAREFUL = Pace(0.6, 8, stride=0.5)
@@ -51,9 +51,10 @@ class Island(NamedTuple):
 
 
 @Program
-def start(key: PRNGKeyArray, target: Target, *, size: int, moves: tuple[Move, ...]) -> tuple[Island, Array]:
+def start(
+    key: UInt32[Array, " word"], target: Target, *, size: int, moves: tuple[Move, ...]
+) -> tuple[Island, Array]:
     """An island at β = 0, with each particle's log weight."""
-    key = key if key.dtype == jnp.uint32 else jax.random.key_data(key)
     particles = draw_population(as_key(key), target, size)
     nans = jnp.sum(~(particles.log_likelihood < jnp.inf))
     particles = particles._replace(

@@ -15,6 +15,7 @@ from radjax.inference import smc
 from radjax.inference.guide import MAX_MODES, build_guide
 from radjax.inference.model import TracedModel
 from radjax.inference.modes import Mode
+from radjax.inference.noise import as_words
 from radjax.inference.search import TRIES, Search
 from radjax.inference.tails import tail_fits
 from radjax.inference.target import Target
@@ -44,7 +45,7 @@ def tuned_target(
     step = float(min(0.1, *(mode.spreads.min(initial=1) / 2 for mode in modes)))
     target = Target(model, build_guide(model, modes, guess, leads), 0.0, step)
 
-    pilot, log_weights = smc.start(key, target, size=min(size, PILOT_SIZE), moves=moves)
+    pilot, log_weights = smc.start(as_words(key), target, size=min(size, PILOT_SIZE), moves=moves)
     log_weights = np.asarray(log_weights, float)
     if not np.isfinite(log_weights).any():
         return target

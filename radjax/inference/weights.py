@@ -6,10 +6,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from blackjax.smc.solver import dichotomy
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from radjax.errors import SamplingError
+from radjax.inference.borrowed import blackjax
 from radjax.inference.target import Particle
 
 Rule = Callable[[Array], Array]
@@ -39,7 +39,7 @@ def next_step(log_weights: Float[Array, " particle"], most: Array, rule: Rule) -
         return rule(weights / jnp.nanmean(weights))
 
     top = jnp.log(most)
-    found = dichotomy(margin, top - 70, top, eps=1e-3, max_iter=30)
+    found = blackjax().smc.solver.dichotomy(margin, top - 70, top, eps=1e-3, max_iter=30)
     return jnp.where(found < top, jnp.exp(found), most)
 
 
@@ -55,7 +55,7 @@ def reweight(
     weights = jnp.exp(log_weights - largest)
     offset = jax.random.uniform(key, minval=1e-7)
     # A running sum in float32 is not monotone, and would pick particles of no weight. BlackJAX's
-    # resampler draws its offset in the weights' type, which our generator cannot do in a float32 program.
+    # resampler draws its offset in the weights' type, which Philox cannot do in a float32 program.
     with jax.enable_x64(True):
         running = jnp.cumsum(weights.astype(jnp.float64))
         copies_so_far = jnp.floor(running * (size / running[-1]) + offset).astype(jnp.int32)

@@ -9,9 +9,9 @@ ask for a component.
 """
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
-from blackjax.base import SamplingAlgorithm
 from jax.nn import logsumexp
 from jaxtyping import Array, PRNGKeyArray
 
@@ -22,6 +22,9 @@ from radjax.inference.moves.metropolis import MoveInfo, Proposal, log_normal, on
 from radjax.inference.noise import Noise
 from radjax.inference.position import Position, pick, select, spread
 from radjax.inference.target import Particle, Target
+
+if TYPE_CHECKING:
+    from blackjax.base import SamplingAlgorithm
 
 
 @one_component
@@ -81,7 +84,7 @@ def build_kernel() -> Callable[[PRNGKeyArray, Particle, Target], tuple[Particle,
     return lambda key, state, target: metropolis.step(key, state, target, [birth_or_death])
 
 
-def as_top_level_api(model: Model, beta: float = 1.0) -> SamplingAlgorithm:
+def as_top_level_api(model: Model, beta: float = 1.0) -> "SamplingAlgorithm":
     """Birth and death on prior × likelihood^β."""
     traced = model.traced()
     return metropolis.as_sampling_algorithm(Target(traced, build_guide(traced), beta), birth_or_death)

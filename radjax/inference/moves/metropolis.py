@@ -1,17 +1,19 @@
 """The accept test that all moves share, and any move as a BlackJAX sampling algorithm."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from blackjax.base import SamplingAlgorithm
-from blackjax.mcmc.proposal import safe_energy_diff
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from radjax.inference.borrowed import blackjax
 from radjax.inference.noise import Noise, draw_noise
 from radjax.inference.position import Position, select, total
 from radjax.inference.target import Particle, Target
+
+if TYPE_CHECKING:
+    from blackjax.base import SamplingAlgorithm
 
 
 class Proposal(NamedTuple):
@@ -55,7 +57,9 @@ def step(
         proposed.match.anchor == particle.match.anchor, 0
     )
     is_proposed = (proposal.log_ratio > -jnp.inf) & jnp.where(proposal.keeps_match, same_match, True)
-    target_change = safe_energy_diff(-target.log_density(particle), -target.log_density(proposed))
+    target_change = blackjax().mcmc.proposal.safe_energy_diff(
+        -target.log_density(particle), -target.log_density(proposed)
+    )
     guide_change = jnp.where(proposal.is_from_guide, proposed.match.log_ratio - particle.match.log_ratio, 0)
     log_accept = target_change - guide_change + proposal.log_ratio
     is_nan = is_proposed & ~(proposed.log_likelihood < jnp.inf)
@@ -63,11 +67,11 @@ def step(
     return select(is_accepted, proposed, particle), MoveInfo(is_proposed, is_accepted, is_nan)
 
 
-def as_sampling_algorithm(target: Target, move: Move) -> SamplingAlgorithm:
+def as_sampling_algorithm(target: Target, move: Move) -> "SamplingAlgorithm":
     """One move with BlackJAX's `init(position)` and `step(key, state)`."""
-    return SamplingAlgorithm(
-        lambda position, rng_key=None: target.evaluate(position),  # type: ignore[arg-type, misc]
-        lambda rng_key, state: step(rng_key, state, target, [move]),  # type: ignore[arg-type]
+    return blackjax().base.SamplingAlgorithm(
+        lambda position, rng_key=None: target.evaluate(position),
+        lambda rng_key, state: step(rng_key, state, target, [move]),
     )
 
 
