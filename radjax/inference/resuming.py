@@ -17,7 +17,7 @@ from radjax.inference.checkpoint import Checkpoint
 from radjax.inference.devices import devices
 from radjax.inference.guided_smc import ISLANDS, PILOT, guided_smc, island_size
 from radjax.inference.islands import Run
-from radjax.inference.noise import make_key
+from radjax.inference.noise import as_words, make_key
 from radjax.inference.population import default_sweep
 from radjax.inference.position import Position
 from radjax.inference.samples import Samples, nan_warning, potential_scale_reduction
@@ -71,7 +71,7 @@ def _importance_sample(
     batches: list = []
     for rounds in range(1, MOST_ROUNDS + 1):
         keys = [make_key(seed, 0, number) for number in range(len(batches), rounds * ISLANDS)]
-        started = [smc.start(key, target, size=size, moves=moves) for key in keys]
+        started = [smc.start(as_words(key), target, size=size, moves=moves) for key in keys]
         batches += jax.device_get(
             [
                 (*one.particles.position, one.particles.log_likelihood, one.tally, logs)
