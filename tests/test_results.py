@@ -77,9 +77,13 @@ def test_arviz_agrees(result):
         result.to_arviz(), var_names=["x"], ci_prob=0.95, ci_kind="hdi", round_to="none"
     )
     assert table["mean"].to_numpy(float) == pytest.approx([source["x"]["mean"] for source in result.sources])
-    # Many intervals are nearly the shortest, so its width is far better determined than its ends.
-    widths = table["hdi95_ub"].to_numpy(float) - table["hdi95_lb"].to_numpy(float)
-    assert widths == pytest.approx([s["x"]["high"] - s["x"]["low"] for s in result.sources], rel=0.02)
+    draws = result.to_arviz().posterior["x"].to_numpy()
+    for slot, source in enumerate(result.sources):
+        low, high = source["x"]["low"], source["x"]["high"]
+        assert np.mean((low <= draws[..., slot]) & (draws[..., slot] <= high)) == pytest.approx(
+            0.95, abs=1e-3
+        )
+        assert high - low <= 1.005 * float(table["hdi95_ub"].iloc[slot] - table["hdi95_lb"].iloc[slot])
     assert table["r_hat"].astype(float).max() < 1.01
 
 
@@ -101,6 +105,13 @@ def test_a_saved_result_opens_whole(result, tmp_path):
     np.testing.assert_equal(
         (loaded.draws, loaded.observed, loaded.traces), (result.draws, result.observed, result.traces)
     )
+
+
+def test_a_file_of_format_1_opens_whole():
+    saved = radjax.load(DATA / "format_1_sources.nc")
+    assert [round(source["x"]["mean"]) for source in saved.sources] == [22, 68, 80]
+    assert saved.observed["counts"].shape == (64,)
+    assert "3 sources" in saved.summary()
 
 
 def test_damaged_and_newer_files_are_refused_by_name(result, tmp_path):

@@ -84,7 +84,7 @@ def plan(
             for part in _chunks(places)
         ]
     )
-    noise = np.random.default_rng(seed).standard_normal(predictions.shape[1], np.float32)
+    noise = np.random.default_rng(seed).standard_normal((predictions.shape[1],), np.float32)
     first = information_gain(predictions, noise)
     chosen, gains = _choose(predictions, noise, first, places[:, :2], readings, spacing)
     return Plan(result, places, first, chosen, gains, exposure, is_grid=candidates is None)
