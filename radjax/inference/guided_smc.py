@@ -114,5 +114,8 @@ def _islands_needed(run: Run, islands: list[smc.Island], effort: int) -> int:
     commonest = np.bincount(counts).max() / len(counts)
     # As multiples of the run so far: an error of 0.05 in the log evidence, and 0.003 in a probability.
     wanted = max((evidence(islands).error / 0.05) ** 2, commonest * (1 - commonest) / len(counts) / 0.003**2)
+    # A handful of draws would give a small probability too roughly.
+    if 0 < round((1 - commonest) * len(counts)) < 10:
+        wanted = max(wanted, 3)
     affordable = BUDGET / _work(run, islands)
     return min(2 * int(len(islands) / 2 * effort * min(wanted, affordable)), effort * MAX_ISLANDS)
