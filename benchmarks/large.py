@@ -21,6 +21,7 @@ from radjax.inference.guide import build_guide
 from radjax.inference.moves.random_walk import nudge_component
 from radjax.inference.noise import make_key
 from radjax.inference.population import draw_population, sweep
+from radjax.inference.programs import jit
 from radjax.inference.target import Target
 from tests.cases import THREE_FREE, position_errors
 from tests.command import flags
@@ -34,7 +35,7 @@ def step_rate(size: int = 1024, islands: int = 8) -> float:
     target = Target(model, build_guide(model))
     particles = jax.jit(draw_population, static_argnums=2)(make_key(0), target, size)
     move = partial(
-        jax.jit(sweep, static_argnums=3), make_key(1), particles, target, (nudge_component,) * STEPS
+        jit(sweep, static_argnums=3), make_key(1), particles, target, (nudge_component,) * STEPS
     )
     return (
         size

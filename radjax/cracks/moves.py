@@ -11,11 +11,12 @@ from jaxtyping import Array, Float
 from radjax.cracks.coordinates import VOLUME, to_ends, to_latent
 from radjax.cracks.likelihood import misfit
 from radjax.inference import quantiles
+from radjax.inference.arrays import pick, select, spread
 from radjax.inference.model import over_batch
 from radjax.inference.moves.birth_death import birth_or_death
 from radjax.inference.moves.metropolis import Proposal, log_normal, one_component
 from radjax.inference.noise import Noise
-from radjax.inference.position import Position, pick, select, spread
+from radjax.inference.position import Position
 from radjax.inference.target import Particle, Target
 
 # Table 1, hottest first: the temperatures, and the half-widths of translations and rotations at each.

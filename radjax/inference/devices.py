@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import cache
 from threading import Event
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +15,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from radjax.errors import InputError
-from radjax.inference.programs import Program
+from radjax.inference.programs import Program, jit
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -125,7 +125,7 @@ class Team:
         """`program(own, *common)` on each device, for a dealt tree and shared ones."""
         if self.size == 1:
             return program(own, *common, **static)
-        return _side_by_side(program, self.mesh, tuple(static.items()), own, *common)
+        return _side_by_side(program, self.mesh, tuple(static.items()))(own, common)
 
     def collect(self, dealt: Any) -> list:
         """Each device's tree in NumPy, on every host."""
@@ -142,14 +142,16 @@ class Team:
         return jax.make_array_from_callback(array.shape, NamedSharding(self.mesh, spec), array.__getitem__)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
-def _side_by_side(program: Program, mesh: Mesh, static: tuple, own: Any, *common: Any) -> Any:
+@cache
+def _side_by_side(program: Program, mesh: Mesh, static: tuple) -> Callable:
     def on_one_device(own: Any, common: tuple) -> Any:
-        outcome = program.jitted(jax.tree.map(lambda leaf: leaf[0], own), *common, **dict(static))
+        outcome = program.function(jax.tree.map(lambda leaf: leaf[0], own), *common, **dict(static))
         return jax.tree.map(lambda leaf: leaf[None], outcome)
 
     # Islands never communicate, so each device may take its own number of turns round a loop.
     dealt = PartitionSpec("island")
-    return jax.shard_map(
-        on_one_device, mesh=mesh, in_specs=(dealt, PartitionSpec()), out_specs=dealt, check_vma=False
-    )(own, common)
+    return jit(
+        jax.shard_map(
+            on_one_device, mesh=mesh, in_specs=(dealt, PartitionSpec()), out_specs=dealt, check_vma=False
+        )
+    )

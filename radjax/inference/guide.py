@@ -19,10 +19,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy.special import gammaln
 
+from radjax.inference.arrays import apply, least_row, select, spread, stored, total
 from radjax.inference.model import Form, TracedModel
 from radjax.inference.modes import Mode
 from radjax.inference.noise import Noise
-from radjax.inference.position import Position, apply, select, spread, total
+from radjax.inference.position import Position
 
 MAX_MODES = 8
 # Most draws of a mode are its normal, some widened along every axis. The rest are stretched along
@@ -174,9 +175,10 @@ def align(position: Position, centre: Position, sharpness: Array, anchors: Array
         distance = jnp.where(
             position.live & (anchor < 0), reduce(jnp.add, jnp.unstack(offsets**2, axis=1)), jnp.inf
         )
-        nearest = jax.lax.argmin(distance, 0, jnp.int32)
-        return jnp.where(position.slots == nearest, index, anchor), aligned.at[index].set(
-            position.take(nearest)
+        nearest = stored(least_row(stored(distance)))
+        return (
+            jnp.where(position.slots == nearest, index, anchor),
+            jax.lax.dynamic_update_index_in_dim(aligned, position.take(nearest), index, 0),
         )
 
     start = jnp.full(position.live.shape, -1, jnp.int32), jnp.zeros_like(position.components)

@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from radjax.inference.arrays import apply
 from radjax.inference.model import TracedModel
-from radjax.inference.position import Position, apply
+from radjax.inference.position import Position
 
 
 class Quadratic(NamedTuple):

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int
 
 from radjax.errors import InputError
 from radjax.inference import priors, quantiles
+from radjax.inference.arrays import stored
 from radjax.inference.position import Position
 
 
@@ -177,7 +178,7 @@ class TracedModel:
                 else jnp.where(self.form.allowed(scene, self.data), value, -jnp.inf)
             )
 
-        return over_batch(of_scene, position)(self.scene(position))
+        return over_batch(of_scene, position)(stored(self.scene(position)))
 
     def scene_on_host(self, components: np.ndarray, shared: np.ndarray) -> Scene:
         """The scene of some latent components, parameter last, in NumPy and without padding."""

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from radjax.inference.arrays import apply, select
 from radjax.inference.information import Quadratic, local_quadratic
 from radjax.inference.model import Form, TracedModel
-from radjax.inference.position import apply, select
 from radjax.inference.programs import Program
 
 MAX_ITERATIONS = 24

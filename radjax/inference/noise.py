@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from radjax.inference.arrays import stored
+
 
 class Noise(NamedTuple):
     """Independent numbers for each particle, and a key for any others that a move needs."""
@@ -21,8 +23,8 @@ def draw_noise(key: PRNGKeyArray, normals: int, batch: tuple[int, ...]) -> Noise
     """Draw from `key`. A move that uses `Noise.key` must first fold a number into it."""
     grid = jax.random.uniform(key, (5 + normals, *batch))
     # Half a step keeps clear of 0, which would accept a hopeless proposal once in 2^23 tries.
-    uniform = grid + jnp.finfo(grid.dtype).eps / 2
-    return Noise(uniform[:4], 2**0.5 * jax.lax.erf_inv(2 * uniform[5:] - 1), uniform[4], key)
+    uniform = stored(grid + jnp.finfo(grid.dtype).eps / 2)
+    return Noise(uniform[:4], stored(2**0.5 * jax.lax.erf_inv(2 * uniform[5:] - 1)), uniform[4], key)
 
 
 def make_key(*seeds: int) -> PRNGKeyArray:

@@ -13,7 +13,7 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, update_wrapper
+from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from typing import Any
 
@@ -39,15 +39,26 @@ def keep_programs_in(folder: Path) -> None:
         _folder = folder
 
 
+def jit(function: Callable, **settings: Any) -> Any:
+    """`jax.jit` for a whole program, in which `arrays.stored` holds. It cannot be called under another."""
+    # On a CPU, XLA may otherwise drop the barriers before it fuses.
+    options = {"xla_disable_hlo_passes": "cse_barrier_expander"} if jax.default_backend() == "cpu" else None
+    return jax.jit(function, compiler_options=options, **settings)
+
+
 class Program:
     """A jitted function. Its keyword arguments are static, and its positional ones are traced."""
 
     def __init__(self, function: Callable) -> None:
-        self.jitted = jax.jit(function, static_argnames=_keywords(function))
+        self.function = function
         self._loaded: dict[Any, Callable] = {}
         self._name = f"{function.__module__}.{function.__name__}"
         self._lock = threading.Lock()
         update_wrapper(self, function)
+
+    @cached_property
+    def jitted(self) -> Any:
+        return jit(self.function, static_argnames=_keywords(self.function))
 
     def __call__(self, *arguments: Any, **static: Any) -> Any:
         if _folder is None:
@@ -65,9 +76,7 @@ class Program:
             return self._loaded[key]
 
     def _compile(self, structure: Any, leaves: list, static: dict[str, Any]) -> jax.stages.Compiled:
-        return (
-            jax.jit(lambda *flat: self.jitted(*structure.unflatten(flat), **static)).lower(*leaves).compile()
-        )
+        return jit(lambda *flat: self.function(*structure.unflatten(flat), **static)).lower(*leaves).compile()
 
 
 def _keywords(function: Callable) -> tuple[str, ...]:

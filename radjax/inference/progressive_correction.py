@@ -20,6 +20,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from radjax.errors import InputError
 from radjax.inference import quantiles
+from radjax.inference.arrays import apply, select
 from radjax.inference.checks import allowed_shares
 from radjax.inference.guide import MAX_MODES, align, build_guide
 from radjax.inference.model import Form, TracedModel
@@ -29,7 +30,7 @@ from radjax.inference.moves.metropolis import Move
 from radjax.inference.moves.random_walk import nudge_component, nudge_shared
 from radjax.inference.noise import draw_noise, make_key
 from radjax.inference.population import adapt_step, draw_population, sweep
-from radjax.inference.position import Position, apply, select
+from radjax.inference.position import Position
 from radjax.inference.programs import Program
 from radjax.inference.samples import (
     Progress,

@@ -15,6 +15,8 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.special import ndtr
 
+from radjax.inference.arrays import stored
+
 REACH, KNOTS_PER_UNIT = 8, 256
 KNOTS = np.linspace(-REACH, REACH, 2 * REACH * KNOTS_PER_UNIT + 1)
 PROBABILITIES = ndtr(KNOTS)
@@ -26,6 +28,7 @@ def to_values(tables: Any, rows: np.ndarray, latent: Any) -> Any:
     cell = latent.__array_namespace__().floor(scaled)
     middle = (rows * len(KNOTS) + REACH * KNOTS_PER_UNIT).astype(np.int32)
     index = cell.astype(np.int32) + middle.reshape(-1, *[1] * (latent.ndim - 1))
+    index = index if isinstance(index, np.ndarray) else stored(index)
     low, high = (tables.ravel().take(index + side, mode="clip") for side in (0, 1))
     return low + (scaled - cell) * (high - low)
 

@@ -15,12 +15,13 @@ import jax.numpy as jnp
 from jax.nn import logsumexp
 from jaxtyping import Array, PRNGKeyArray
 
+from radjax.inference.arrays import pick, select, spread
 from radjax.inference.guide import MAX_MODES, Guide, build_guide
 from radjax.inference.model import Model
 from radjax.inference.moves import metropolis
 from radjax.inference.moves.metropolis import MoveInfo, Proposal, log_normal, one_component
 from radjax.inference.noise import Noise
-from radjax.inference.position import Position, pick, select, spread
+from radjax.inference.position import Position
 from radjax.inference.target import Particle, Target
 
 if TYPE_CHECKING:

@@ -18,10 +18,11 @@ from jax.scipy.special import ndtr, ndtri
 from jaxtyping import Array
 
 from radjax.inference import quantiles
+from radjax.inference.arrays import apply, pick, select
 from radjax.inference.model import Scene, TracedModel, over_batch
 from radjax.inference.moves.metropolis import Proposal, one_component
 from radjax.inference.noise import Noise
-from radjax.inference.position import Position, apply, pick, select
+from radjax.inference.position import Position
 from radjax.inference.target import Particle, Target
 
 # Single precision cannot cut a normal finer than this, nor further out than that; both in sd.

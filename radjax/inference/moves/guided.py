@@ -5,10 +5,10 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from radjax.inference import guide
+from radjax.inference.arrays import apply, spread, take_rows
 from radjax.inference.moves.metropolis import Proposal, log_normal
 from radjax.inference.moves.random_walk import crank_nicolson
 from radjax.inference.noise import Noise
-from radjax.inference.position import apply, spread
 from radjax.inference.target import Particle, Target
 
 WIDTH = 1.15  # The orbit's normal is a little wider than the Laplace fit, which is seldom too wide.
@@ -36,7 +36,7 @@ def orbit(noise: Noise, particle: Particle, target: Target) -> Proposal:
 
     change, white = jax.lax.fori_loop(jnp.int32(0), target.guide.size, add_mode, (jnp.zeros_like(white),) * 2)
     by_anchor = target.model.form.position(change, position.count)
-    by_slot = jnp.take_along_axis(by_anchor.components, place.anchor[:, None], axis=0, mode="clip")
+    by_slot = take_rows(by_anchor.components, place.anchor[:, None])
     moved = position._replace(
         components=position.components + jnp.where(place.anchor[:, None] >= 0, by_slot, 0),
         shared=position.shared + by_anchor.shared,

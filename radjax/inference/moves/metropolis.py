@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from radjax.inference.arrays import select, stored, total
 from radjax.inference.borrowed import blackjax
 from radjax.inference.noise import Noise, draw_noise
-from radjax.inference.position import Position, select, total
+from radjax.inference.position import Position
 from radjax.inference.target import Particle, Target
 
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ def step(
         key, len(target.model.form.names if local else target.model.form.rows), position.count.shape
     )
     proposal = jax.lax.switch(which, [lambda move=move: move(noise, particle, target) for move in moves])
-    proposed = target.evaluate(proposal.position)
+    proposal = stored(proposal)
+    proposed = stored(target.evaluate(proposal.position))
     same_match = (proposed.match.mode == particle.match.mode) & jnp.all(
         proposed.match.anchor == particle.match.anchor, 0
     )
@@ -63,7 +65,7 @@ def step(
     guide_change = jnp.where(proposal.is_from_guide, proposed.match.log_ratio - particle.match.log_ratio, 0)
     log_accept = target_change - guide_change + proposal.log_ratio
     is_nan = is_proposed & ~(proposed.log_likelihood < jnp.inf)
-    is_accepted = is_proposed & ~is_nan & (jnp.log(noise.accept) < log_accept)
+    is_accepted = stored(is_proposed & ~is_nan & (jnp.log(noise.accept) < log_accept))
     return select(is_accepted, proposed, particle), MoveInfo(is_proposed, is_accepted, is_nan)
 
 

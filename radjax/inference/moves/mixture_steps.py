@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from radjax.inference.arrays import pick, spread
 from radjax.inference.moves.metropolis import Proposal, one_component
 from radjax.inference.noise import Noise
-from radjax.inference.position import pick, spread
 from radjax.inference.target import Particle, Target
 
 SHORTEST, LONGEST = 0.001, 0.1

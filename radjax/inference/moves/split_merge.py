@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Array
 
 from radjax.inference import quantiles
+from radjax.inference.arrays import pick, select, spread
 from radjax.inference.moves.metropolis import Proposal, log_normal, one_component
 from radjax.inference.noise import Noise
-from radjax.inference.position import pick, select, spread
 from radjax.inference.target import Particle, Target
 
 

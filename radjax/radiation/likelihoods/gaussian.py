@@ -17,8 +17,8 @@ from jaxtyping import Array
 from scipy.special import ndtr
 
 from radjax.errors import InputError
+from radjax.inference.arrays import apply
 from radjax.inference.model import Scene
-from radjax.inference.position import apply
 from radjax.radiation.background import known_background
 from radjax.radiation.physics import Column, Readings, expected_counts
 from radjax.radiation.survey import Survey

@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from radjax.inference.arrays import long_sum, quick_log
 from radjax.inference.model import Scene, working_residual
-from radjax.inference.position import apply
 from radjax.radiation.physics import Readings, expected_counts
 
 DEGREES = 4
@@ -46,7 +46,9 @@ def log_likelihood(scene: Scene, readings: Readings) -> Array:
     c_low, c_high = jnp.where(is_zero, 0, width * inverse_low**2), width * inverse_high**2  # 1 - s²
     squares_gap = c_high * jnp.where(is_zero, -1, 2 * miss * inverse_low**2)
     gap = jnp.where(s_low * s_high > 0, squares_gap / (s_low + s_high), s_high - s_low)
-    return apply(jnp.log(jnp.maximum(gap * (3 * (c_low + c_high) + gap**2) / 8, 1e-37)), readings.weight)
+    return long_sum(
+        readings.weight * quick_log(jnp.maximum(gap * (3 * (c_low + c_high) + gap**2) / 8, 1e-37))
+    )
 
 
 def offset(readings: Readings) -> float:
