@@ -15,6 +15,7 @@ from radjax.cracks.measurements import read_measurements
 from radjax.cracks.protocol import Protocol
 from radjax.cracks.simulation import PAPER_CRACKS, simulate_cracks
 from radjax.cracks.solver import voltage_change
+from radjax.inference.programs import jit
 
 PAPER_UNKNOWNS = 243
 STEPS = 8
@@ -54,7 +55,7 @@ def time_solver(
 
     arguments = jax.tree.map(jnp.asarray, (ends, np.ones((slots, block), bool), protocol))
     start = time.process_time()
-    compiled = jax.jit(loop).lower(*arguments).compile()
+    compiled = jit(loop).lower(*arguments).compile()
     compile_s = time.process_time() - start
     seconds = best_seconds(lambda: compiled(*arguments), 2 if jacobian else 10)
     return {"microseconds": 1e6 * seconds / (STEPS * block), "compile_s": compile_s}

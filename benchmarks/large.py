@@ -34,9 +34,7 @@ def step_rate(size: int = 1024, islands: int = 8) -> float:
     model = three_source_model().traced()
     target = Target(model, build_guide(model))
     particles = jax.jit(draw_population, static_argnums=2)(make_key(0), target, size)
-    move = partial(
-        jit(sweep, static_argnums=3), make_key(1), particles, target, (nudge_component,) * STEPS
-    )
+    move = partial(jit(sweep, static_argnums=3), make_key(1), particles, target, (nudge_component,) * STEPS)
     return (
         size
         * islands

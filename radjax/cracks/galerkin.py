@@ -20,8 +20,9 @@ from typing import Any, Literal, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Bool, Float
+
+from radjax.inference.arrays import quick_log, stored
 
 Kind = Literal["insulating", "conducting"]
 GAIN: dict[Kind, float] = {"insulating": 4 / np.pi, "conducting": -4 / np.pi}
@@ -92,16 +93,15 @@ def interactions(
         x, y = x1 + along * (x2 - x1), y1 + along * (y2 - y1)
         # A node stands for a stretch of crack, whose field levels off within 1/2π of its length.
         core = ((x2 - x1) ** 2 + (y2 - y1) ** 2) * (np.sin(angle) / (4 * count)) ** 2 + 1e-12
-        parts = x, y, 1 - x**2 - y**2, core
-        # Left to itself, XLA would recompute the nodes for every pair of them.
-        return parts if xp is np else lax.optimization_barrier(parts)
+        return stored((x, y, 1 - x**2 - y**2, core))
 
     x, y, depth, core = (part[:, None] for part in nodes(ends))
     u, v, other_depth, other_core = nodes(others)
     direct, floor = (x - u) ** 2 + (y - v) ** 2, (core + other_core) / 2
     image = xp.maximum(direct + depth * other_depth, floor)
     direct = xp.where(np.repeat(same, ends.shape[2]), 1, xp.maximum(direct, floor))
-    green = xp.log(image / direct) if kind == "insulating" else -xp.log(image * direct)
+    log = np.log if xp is np else quick_log
+    green = log(image / direct) if kind == "insulating" else -log(image * direct)
     # Repeating the weights makes this a batch of plain products, which transposes nothing.
     halfway = contract("abn,abl->anl", np.broadcast_to(weights, (count, count, order)), green)
     return contract("am,anl->mnl", weights, halfway).reshape(order, order, *ends.shape[1:])

@@ -17,6 +17,7 @@ from radjax.cracks.coordinates import NAMES, to_ends
 from radjax.cracks.galerkin import AnyArray, Kind
 from radjax.cracks.protocol import Protocol
 from radjax.cracks.solver import voltage_change
+from radjax.inference.arrays import stored
 from radjax.inference.model import Scene, working_residual
 
 
@@ -78,8 +79,7 @@ def allowed(scene: Scene, _: Readings) -> Bool[Array, ""]:
 
 
 def _ends(scene: Scene) -> Float[Array, "4 slot"]:
-    # Left to itself, XLA would work them out again for every pair of cracks and every electrode.
-    return jax.lax.optimization_barrier(to_ends(jnp.stack([scene.components[name] for name in NAMES])))
+    return stored(to_ends(jnp.stack([scene.components[name] for name in NAMES])))
 
 
 def misfit(scene: Scene, readings: Readings) -> Float[Array, " row"]:

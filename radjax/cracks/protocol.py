@@ -16,6 +16,8 @@ class Protocol(NamedTuple):
     """x and y, on the unit circle, of the electrodes that some row uses."""
     patterns: Float[AnyArray, "electrode pattern"]
     """Each distinct way to drive a unit current: +1 at the source and −1 at the sink."""
+    drives: Int[AnyArray, "2 pattern"]
+    """The same, as the numbers of its source and its sink."""
     plus: Int[AnyArray, " row"]
     minus: Int[AnyArray, " row"]
     """Where each row finds its two potentials in the flattened (pattern, electrode) array."""
@@ -30,7 +32,19 @@ class Protocol(NamedTuple):
         source, sink = np.eye(len(angles))[drives.T]
         plus, minus = (pattern.ravel() * len(angles) + rows[:, 2:].T).astype(np.int32)
         electrodes = np.stack([np.cos(angles), np.sin(angles)])
-        return cls(electrodes, (source - sink).T, plus, minus, np.full(len(rows), current, float))
+        return cls(
+            electrodes,
+            (source - sink).T,
+            drives.T.astype(np.int32),
+            plus,
+            minus,
+            np.full(len(rows), current, float),
+        )
+
+    def driven(self, couplings: Float[AnyArray, "*term electrode"]) -> Float[AnyArray, "*term pattern"]:
+        """`couplings @ patterns`, which has only two terms."""
+        source, sink = (couplings.take(which, axis=-1, mode="clip") for which in self.drives)
+        return source - sink
 
     def differences(
         self, potentials: Float[AnyArray, "pattern electrode *more"]

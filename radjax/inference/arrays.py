@@ -17,7 +17,8 @@ def spread(array: Array, batch: Array) -> Array:
 
 def stored(tree: Any) -> Any:
     """`tree`, computed once. On a CPU, XLA would sooner work it out again in each loop that reads it."""
-    return jax.lax.optimization_barrier(tree) if jax.default_backend() == "cpu" else tree
+    is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+    return jax.lax.optimization_barrier(tree) if is_traced and jax.default_backend() == "cpu" else tree
 
 
 def total(array: Array) -> Array:
@@ -42,7 +43,7 @@ def select(condition: Bool[Array, "*batch"], if_true: Any, if_false: Any) -> Any
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
 
 
-def take_rows(array: Float[Array, "row column *batch"], rows: Int[Array, "*more"]) -> Array:
+def take_rows(array: Float[Array, "row *batch"], rows: Int[Array, "*more"]) -> Array:
     """Each particle's own row of `array`, or the nearest that there is. `rows` broadcasts against one."""
     if len(array) > MOST_CHAINED:
         shape = jnp.broadcast_shapes(rows.shape, array.shape[1:])

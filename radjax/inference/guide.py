@@ -19,7 +19,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy.special import gammaln
 
-from radjax.inference.arrays import apply, least_row, select, spread, stored, total
+from radjax.inference.arrays import apply, least_row, select, spread, stored, take_rows, total
 from radjax.inference.model import Form, TracedModel
 from radjax.inference.modes import Mode
 from radjax.inference.noise import Noise
@@ -53,6 +53,9 @@ class Guide(NamedTuple):
     prior_log_factor: Float[Array, " count"]
     lead_centre: Float[Array, "mode parameter"]  # Where a birth is likely.
     lead_scale: Float[Array, "mode parameter"]
+
+    def fit(self, index: Array) -> Fits:
+        return stored(jax.tree.map(lambda rows: rows[index], self.fits))
 
 
 class Match(NamedTuple):
@@ -107,16 +110,13 @@ def build_guide(
 def match(guide: Guide, form: Form, position: Position) -> Match:
     """The guide's density at a position, and the position's place in its best mode."""
     count = position.count
+    unmatched = stored(position._replace(components=jnp.zeros_like(position.components)).flatten())
 
     def add_mode(index: Array, carry: tuple[Match, Array]) -> tuple[Match, Array]:
         best, best_term = carry
-        fit = jax.tree.map(lambda rows: rows[index], guide.fits)
-        centre = spread(fit.centre, count)
-        anchor, aligned = align(
-            position, form.position(centre, count), spread(fit.sharpness, count), fit.anchors
-        )
-        flat = position._replace(components=aligned).flatten()
-        white = apply(fit.whiten, flat - centre)
+        fit = guide.fit(index)
+        anchor, flat = _align(fit, position, unmatched)
+        white = apply(fit.whiten, flat - spread(fit.centre, count))
         distance, dimension = total(white**2), fit.anchors * len(form.names) + form.shared_size
         tails = [
             math.log(share) - dimension * math.log(scale) - distance / (2 * scale**2)
@@ -127,16 +127,17 @@ def match(guide: Guide, form: Form, position: Position) -> Match:
             fit.stretch_shares, jnp.exp((typical - distance + (1 - STRETCH**-2) * white**2) / 2)
         )
         tails.append(jnp.log(jnp.where(dimension > 0, stretched / STRETCH, 1) * STRETCH_SHARE) - typical / 2)
-        term = fit.log_factor.take(count, mode="clip") + _log_sum(tails) + total(flat**2) / 2
+        term = stored(take_rows(fit.log_factor, count) + _log_sum(tails) + total(flat**2) / 2)
         place = select(term > best_term, (index, anchor, white), best[1:])
         return Match(_log_sum([best.log_ratio, term]), *place), jnp.maximum(term, best_term)
 
-    log_ratio = guide.prior_log_factor.take(count, mode="clip")
+    log_ratio = take_rows(guide.prior_log_factor, count)
     nowhere = jnp.full(position.live.shape, -1, jnp.int32)
-    start = Match(log_ratio, nowhere[0], nowhere, jnp.zeros_like(position.flatten()))
-    return jax.lax.fori_loop(jnp.int32(0), guide.size, add_mode, (start, jnp.full_like(log_ratio, -jnp.inf)))[
-        0
-    ]
+    start = (
+        Match(log_ratio, nowhere[0], nowhere, jnp.zeros_like(unmatched)),
+        jnp.full_like(log_ratio, -jnp.inf),
+    )
+    return jax.lax.fori_loop(jnp.int32(0), guide.size, add_mode, start)[0]
 
 
 def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, "*batch"]]:
@@ -147,7 +148,7 @@ def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, 
     kind = sum(noise.uniform[1] > edge for edge in np.cumsum(SCALE_SHARES).tolist())
 
     def add_mode(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        fit = jax.tree.map(lambda rows: rows[index], guide.fits)
+        fit = guide.fit(index)
         centre, used = spread(fit.centre, count), spread(jnp.diag(fit.colour) > 0, count)
         ends = spread(jnp.cumsum(fit.stretch_shares), count)
         is_stretched = (ends - spread(fit.stretch_shares, count) <= noise.uniform[2]) & (
@@ -155,8 +156,8 @@ def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, 
         )
         scales = jnp.where(is_stretched & (kind == len(SCALES)), STRETCH, jnp.asarray([*SCALES, 1])[kind])
         flat = jnp.where(used, centre + apply(fit.colour, scales * noise.normal), noise.normal)
-        position = form.position(flat, count)
-        anchor, _ = align(position, form.position(centre, count), spread(fit.sharpness, count), fit.anchors)
+        position = form.position(stored(flat), count)
+        anchor, _ = _align(fit, position, flat)
         canonical = jnp.all((anchor == position.slots) | (position.slots >= fit.anchors), axis=0)
         return select(term == index, (flat, canonical), carry)
 
@@ -166,23 +167,34 @@ def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, 
     return form.position(flat, count), kept
 
 
-def align(position: Position, centre: Position, sharpness: Array, anchors: Array) -> tuple[Array, Array]:
-    """The canonical match: each anchor in turn takes the nearest live component that is still free."""
+def _align(fit: Fits, position: Position, flat: Array) -> tuple[Array, Array]:
+    """The canonical match: each anchor in turn takes the nearest live component that is still free.
+
+    Returns each slot's anchor, and `flat` with the components written in their anchors' places.
+    """
+    parameters = position.components.shape[1]
 
     def claim(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        anchor, aligned = carry
-        offsets = (position.components - centre.components[index]) * sharpness[index]
-        distance = jnp.where(
-            position.live & (anchor < 0), reduce(jnp.add, jnp.unstack(offsets**2, axis=1)), jnp.inf
+        anchor, flat = carry
+        first = index * parameters
+        centre, sharpness = stored(
+            [
+                jax.lax.dynamic_slice_in_dim(row, first, parameters)
+                for row in (fit.centre, fit.sharpness.ravel())
+            ]
         )
-        nearest = stored(least_row(stored(distance)))
+        distance = sum(
+            ((position.components[:, i] - centre[i]) * sharpness[i]) ** 2 for i in range(parameters)
+        )
+        nearest = stored(least_row(stored(jnp.where(position.live & (anchor < 0), distance, jnp.inf))))
         return (
             jnp.where(position.slots == nearest, index, anchor),
-            jax.lax.dynamic_update_index_in_dim(aligned, position.take(nearest), index, 0),
+            jax.lax.dynamic_update_slice_in_dim(flat, position.take(nearest), first, 0),
         )
 
-    start = jnp.full(position.live.shape, -1, jnp.int32), jnp.zeros_like(position.components)
-    return jax.lax.fori_loop(jnp.int32(0), anchors, claim, start)
+    return jax.lax.fori_loop(
+        jnp.int32(0), fit.anchors, claim, (jnp.full(position.live.shape, -1, jnp.int32), flat)
+    )
 
 
 def _log_sum(terms: list[Array]) -> Array:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 
 from radjax.errors import InputError
 from radjax.inference import priors, quantiles
-from radjax.inference.arrays import stored
+from radjax.inference.arrays import stored, take_rows
 from radjax.inference.position import Position
 
 
@@ -163,7 +163,7 @@ class TracedModel:
 
     def log_count_prior(self, count: Int[Array, "*batch"]) -> Float[Array, "*batch"]:
         inside = (count >= 0) & (count <= self.form.slots)
-        return jnp.where(inside, self.log_counts.take(count, mode="clip"), -jnp.inf)
+        return jnp.where(inside, take_rows(self.log_counts, count), -jnp.inf)
 
     def log_likelihood(self, position: Position) -> Float[Array, "*batch"]:
         """The log-likelihood of one position or a batch; minus infinity where the prior forbids it."""

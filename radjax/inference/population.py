@@ -41,9 +41,9 @@ def default_sweep(form: Form, guided: bool = True) -> tuple[Move, ...]:
 
 def block_size(form: Form, particles: int) -> int:
     """How many particles are evaluated at once: within a CPU's cache, or enough to fill a GPU."""
-    room = 2**18 if on_cpu() else 2**27
+    room = 2**19 if on_cpu() else 2**27
     # Where each particle is dear, filling the vector lanes matters more than the nearest cache.
-    most = max(room // form.work, min(16 * room // form.work, 128), 1)
+    most = max(room // form.work, min(8 * room // form.work, 128), 1)
     return next(size for size in range(min(most, particles), 0, -1) if particles % size == 0)
 
 

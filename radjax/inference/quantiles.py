@@ -27,8 +27,7 @@ def to_values(tables: Any, rows: np.ndarray, latent: Any) -> Any:
     scaled = latent.clip(-REACH, REACH - 1e-3) * KNOTS_PER_UNIT
     cell = latent.__array_namespace__().floor(scaled)
     middle = (rows * len(KNOTS) + REACH * KNOTS_PER_UNIT).astype(np.int32)
-    index = cell.astype(np.int32) + middle.reshape(-1, *[1] * (latent.ndim - 1))
-    index = index if isinstance(index, np.ndarray) else stored(index)
+    index = stored(cell.astype(np.int32) + middle.reshape(-1, *[1] * (latent.ndim - 1)))
     low, high = (tables.ravel().take(index + side, mode="clip") for side in (0, 1))
     return low + (scaled - cell) * (high - low)
 
