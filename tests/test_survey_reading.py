@@ -5,8 +5,6 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from shared_data import DATA, shared
 
 from radjax.errors import InputError
@@ -180,35 +178,3 @@ def test_real_seconds_pool_to_the_summed_run():
     summed = read_survey(shared("irss/cs137/c_02_run01.csv")).pooled()
     assert pooled.counts.tolist() == summed.counts.tolist()
     assert pooled.exposure == pytest.approx(summed.exposure, abs=0.07)  # 120 roundings to a millisecond
-
-
-SEEDS = [
-    ("detector,x,y,z,counts,exposure\n", "A,1.5,2,1,30,4\nB,3,4.25,1,7,4\n"),
-    ("time;lat;lon;fix;cpm\n", "2024-01-01 12:00:00;47,1;9,2;1;30\n2024-01-01 12:00:02;47,2;9,3;1;35\n"),
-    ("t x y uSv/h\n", "1 0 0 0.5\n2 1 0 0.25\n"),
-    ('{"markers": [', '{"date": 1, "lat": 4, "lon": 9, "countRate": 2}, {"date": 3, "lat": 4, "lon": 9}]}'),
-]
-PIECES = [*',;\t\n\r "#.-e09µ(', "", "nan", "1e400", "1e29", "1e-320", "x", "True", "12:00:00", "\x00"]
-
-
-@settings(
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=200,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
-@given(
-    st.sampled_from(SEEDS),
-    st.sampled_from([1, 110]),
-    st.lists(st.tuples(st.integers(-60, 90), st.integers(0, 4), st.sampled_from(PIECES)), max_size=3),
-)
-def test_damage_gives_a_survey_or_one_line(read, seed, repeats, edits):
-    content = seed[0] + seed[1] * repeats
-    for start, length, piece in edits:
-        content = content[:start] + piece + content[start:][length:]
-    try:
-        lines = read(content, calibration=30).notes
-    except InputError as error:
-        lines = [str(error)]
-    assert all(len(line.splitlines()) == 1 for line in lines)

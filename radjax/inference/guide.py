@@ -115,7 +115,7 @@ def match(guide: Guide, form: Form, position: Position) -> Match:
     def add_mode(index: Array, carry: tuple[Match, Array]) -> tuple[Match, Array]:
         best, best_term = carry
         fit = guide.fit(index)
-        anchor, flat = _align(fit, position, unmatched)
+        anchor, flat = align(position, fit.centre, fit.sharpness.ravel(), fit.anchors, unmatched)
         white = apply(fit.whiten, flat - spread(fit.centre, count))
         distance, dimension = total(white**2), fit.anchors * len(form.names) + form.shared_size
         tails = [
@@ -157,7 +157,7 @@ def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, 
         scales = jnp.where(is_stretched & (kind == len(SCALES)), STRETCH, jnp.asarray([*SCALES, 1])[kind])
         flat = jnp.where(used, centre + apply(fit.colour, scales * noise.normal), noise.normal)
         position = form.position(stored(flat), count)
-        anchor, _ = _align(fit, position, flat)
+        anchor, _ = align(position, fit.centre, fit.sharpness.ravel(), fit.anchors, flat)
         canonical = jnp.all((anchor == position.slots) | (position.slots >= fit.anchors), axis=0)
         return select(term == index, (flat, canonical), carry)
 
@@ -167,34 +167,31 @@ def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, 
     return form.position(flat, count), kept
 
 
-def _align(fit: Fits, position: Position, flat: Array) -> tuple[Array, Array]:
+def align(
+    position: Position, centre: Array, sharpness: Array, anchors: Array, flat: Array
+) -> tuple[Array, Array]:
     """The canonical match: each anchor in turn takes the nearest live component that is still free.
 
-    Returns each slot's anchor, and `flat` with the components written in their anchors' places.
+    `centre` and `sharpness` are flat. Returns each slot's anchor, and `flat` with the components
+    written in their anchors' places.
     """
     parameters = position.components.shape[1]
 
     def claim(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         anchor, flat = carry
         first = index * parameters
-        centre, sharpness = stored(
-            [
-                jax.lax.dynamic_slice_in_dim(row, first, parameters)
-                for row in (fit.centre, fit.sharpness.ravel())
-            ]
+        middle, scale = stored(
+            [jax.lax.dynamic_slice_in_dim(row, first, parameters) for row in (centre, sharpness)]
         )
-        distance = sum(
-            ((position.components[:, i] - centre[i]) * sharpness[i]) ** 2 for i in range(parameters)
-        )
+        distance = sum(((position.components[:, i] - middle[i]) * scale[i]) ** 2 for i in range(parameters))
         nearest = stored(least_row(stored(jnp.where(position.live & (anchor < 0), distance, jnp.inf))))
         return (
             jnp.where(position.slots == nearest, index, anchor),
             jax.lax.dynamic_update_slice_in_dim(flat, position.take(nearest), first, 0),
         )
 
-    return jax.lax.fori_loop(
-        jnp.int32(0), fit.anchors, claim, (jnp.full(position.live.shape, -1, jnp.int32), flat)
-    )
+    unclaimed = jnp.full(position.live.shape, -1, jnp.int32)
+    return jax.lax.fori_loop(jnp.int32(0), anchors, claim, (unclaimed, flat))
 
 
 def _log_sum(terms: list[Array]) -> Array:

@@ -1,7 +1,7 @@
 """A population of particles: drawing it from the guide, and moving it until it has mixed."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -67,16 +67,35 @@ def sweep(
     """Apply `moves` in turn to every particle, by blocks. The tally has a row for each distinct move."""
     distinct = list(dict.fromkeys(moves))
     order = jnp.asarray([distinct.index(move) for move in moves])
+    size, none = len(particles.log_likelihood), jnp.zeros((len(distinct), 3))
 
-    def move_block(index: Array, block: Particle, tally: Tally) -> tuple[Particle, Tally]:
+    def move_block(index: Array, block: Particle) -> tuple[Particle, Tally]:
         def one_step(turn: Array, carry: tuple[Particle, Tally]) -> tuple[Particle, Tally]:
             step_key = jax.random.fold_in(key, index * len(moves) + turn)
             moved, info = metropolis.step(step_key, carry[0], target, distinct, order[turn])
-            return moved, carry[1].at[order[turn]].add(jnp.stack(info).sum(axis=1, dtype=tally.dtype))
+            return moved, carry[1].at[order[turn]].add(jnp.stack(info).sum(axis=1, dtype=none.dtype))
 
-        return jax.lax.fori_loop(0, len(moves), one_step, (block, tally))
+        return jax.lax.fori_loop(0, len(moves), one_step, (block, none))
 
-    return _each_block(move_block, particles, jnp.zeros((len(distinct), 3)), target.model.form)
+    width = block_size(target.model.form, size)
+    return over_blocks(move_block, particles, none, width, size // width)
+
+
+def over_blocks(
+    function: Callable, particles: Particle, total: Array, width: int, blocks: Array | int
+) -> tuple[Particle, Array]:
+    """Replace the first blocks by `block, gain = function(index, block)`, and add the gains to `total`."""
+
+    def visit(index: Array | int, state: tuple[Particle, Array]) -> tuple[Particle, Array]:
+        first = index * width
+        block = jax.tree.map(lambda all_: jax.lax.dynamic_slice_in_dim(all_, first, width, -1), state[0])
+        block, gain = function(index, block)
+        replace = partial(jax.lax.dynamic_update_slice_in_dim, start_index=first, axis=-1)
+        return jax.tree.map(replace, state[0], block), state[1] + gain
+
+    if width == len(particles.log_likelihood):
+        return visit(0, (particles, total))
+    return jax.lax.fori_loop(0, blocks, visit, (particles, total))
 
 
 def adapt_step(target: Target, tally: Tally, moves: Sequence[Move]) -> Target:
@@ -95,23 +114,3 @@ def acceptance_rates(tally: np.ndarray, moves: Sequence[Move]) -> dict[str, floa
 
 def _join_blocks(blocks: Array) -> Array:
     return jnp.moveaxis(blocks, 0, -2).reshape(*blocks.shape[1:-1], len(blocks) * blocks.shape[-1])
-
-
-def _each_block(function: Callable, particles: Particle, carry: Any, form: Form) -> tuple[Particle, Any]:
-    size = len(particles.log_likelihood)
-    width = block_size(form, size)
-    if width == size:
-        return function(0, particles, carry)
-
-    def visit(index: Array, state: tuple[Particle, Any]) -> tuple[Particle, Any]:
-        block = jax.tree.map(
-            lambda all_: jax.lax.dynamic_slice_in_dim(all_, index * width, width, -1), state[0]
-        )
-        block, carry = function(index, block, state[1])
-        return jax.tree.map(
-            lambda all_, new: jax.lax.dynamic_update_slice_in_dim(all_, new, index * width, -1),
-            state[0],
-            block,
-        ), carry
-
-    return jax.lax.fori_loop(0, size // width, visit, (particles, carry))

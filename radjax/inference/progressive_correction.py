@@ -9,29 +9,24 @@ from there, and each jitter has to pass a Metropolis test, which makes the resul
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float
 
 from radjax.errors import InputError
-from radjax.inference import quantiles
-from radjax.inference.arrays import apply, select
 from radjax.inference.checks import allowed_shares
-from radjax.inference.guide import MAX_MODES, align, build_guide
+from radjax.inference.correction import correct
+from radjax.inference.guide import MAX_MODES, build_guide
 from radjax.inference.model import Form, TracedModel
 from radjax.inference.modes import Mode
 from radjax.inference.moves.guided import jump, orbit
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.moves.random_walk import nudge_component, nudge_shared
-from radjax.inference.noise import draw_noise, make_key
-from radjax.inference.population import adapt_step, draw_population, sweep
+from radjax.inference.noise import make_key
 from radjax.inference.position import Position
-from radjax.inference.programs import Program
 from radjax.inference.samples import (
     Progress,
     Samples,
@@ -41,11 +36,9 @@ from radjax.inference.samples import (
 )
 from radjax.inference.search import RELEVANT, TRIES, Search
 from radjax.inference.tails import tail_fits
-from radjax.inference.target import Particle, Target
-from radjax.inference.weights import Schedule, keeps_effective
+from radjax.inference.target import Target
 
 PARTICLES_PER_COMPONENT = 2500
-EFFECTIVE_SHARE = 0.5  # What each factor γ leaves of the particles.
 CHAINS = 4  # Resampling keeps relatives together, so quarters of the population are nearly independent.
 UNSEEN, DEFENSIVE_SHARE = 0.1, 0.05  # A guess at the share of the prior that no datum sees; the prior's own.
 
@@ -59,15 +52,6 @@ class SoftenedModel(TracedModel):
 
     def log_likelihood(self, position: Position) -> Float[Array, "*batch"]:
         return self.alpha * super().log_likelihood(position)
-
-
-class Population(NamedTuple):
-    """Room for the largest count's particles, so that one program serves every count."""
-
-    particles: Particle
-    schedule: Schedule
-    smallest_step: Float[Array, ""]
-    nans: Float[Array, ""]
 
 
 class Fit(NamedTuple):
@@ -105,7 +89,7 @@ def progressive_correction(
     fits: dict[int, Fit] = {}
     for count in counts:
         target = _target(search, count, float(alpha), guide)
-        outcome = _correct(make_key(seed, count), target, blocks[count], max_stages, **static)
+        outcome = correct(make_key(seed, count), target, blocks[count], max_stages, **static)
         population, flat, at_mean = jax.device_get(outcome)
         schedule, size = population.schedule, block * blocks[count]
         if np.isfinite(schedule.log_evidence):  # A constraint may leave no room for this many.
@@ -243,118 +227,4 @@ def _softened(mode: Mode, alpha: float) -> Mode:
         covariance=covariance,
         spreads=np.sqrt(np.diag(covariance))[: mode.components.size].reshape(mode.components.shape),
         log_mass=mode.log_mass - (1 - alpha) * log_likelihood + np.log(wider / variances).sum() / 2,
-    )
-
-
-@Program
-def _correct(
-    key: PRNGKeyArray,
-    target: Target,
-    blocks: int,
-    max_stages: int,
-    *,
-    block: int,
-    room: int,
-    moves: tuple[Move, ...],
-) -> tuple[Population, Float[Array, "coordinate particle"], Array]:
-    """Algorithm 1 on the first `blocks` blocks; also the positions, flat, and the fit of their mean."""
-    size, (first_key, key) = blocks * block, jax.random.split(key)
-    is_used = jnp.arange(room * block) < size
-
-    def each_block(function: Callable, particles: Particle, carry: Any) -> tuple[Particle, Any]:
-        def visit(index: Array, state: tuple[Particle, Any]) -> tuple[Particle, Any]:
-            some = jax.tree.map(
-                lambda all_: jax.lax.dynamic_slice_in_dim(all_, index * block, block, -1), state[0]
-            )
-            some, gain = function(index, some)
-            return jax.tree.map(
-                lambda all_, new: jax.lax.dynamic_update_slice_in_dim(all_, new, index * block, -1),
-                state[0],
-                some,
-            ), state[1] + gain
-
-        return jax.lax.fori_loop(0, blocks, visit, (particles, carry))
-
-    def draw(index: Array | int, _: Any = None) -> tuple[Particle, Array]:
-        drawn = draw_population(jax.random.fold_in(first_key, index), target, block)
-        return drawn, jnp.sum(~(drawn.log_likelihood < jnp.inf))
-
-    def stage(now: Population) -> Population:
-        resampling_key, moving_key = jax.random.split(jax.random.fold_in(key, now.schedule.stages))
-        schedule, particles = now.schedule.advance(
-            resampling_key, now.particles, keeps_effective(EFFECTIVE_SHARE), size
-        )
-        tempered = target._replace(beta=schedule.beta, smallest_step=now.smallest_step)
-        if moves:
-            particles, tally = each_block(
-                lambda index, some: sweep(jax.random.fold_in(moving_key, index), some, tempered, moves),
-                particles,
-                jnp.zeros((len(set(moves)), 3)),
-            )
-            step = jnp.asarray(adapt_step(tempered, tally, moves).smallest_step)
-            return Population(particles, schedule, step, now.nans + tally[:, 2].sum())
-        particles = particles._replace(position=_relabelled(particles, is_used))
-        kernel = _kernel(particles.position, is_used)
-        particles, nans = each_block(
-            lambda index, some: _jitter(jax.random.fold_in(moving_key, index), some, target, kernel),
-            particles,
-            now.nans,
-        )
-        return Population(particles, schedule, now.smallest_step, nans)
-
-    def unfinished(now: Population) -> Array:
-        beta, log_evidence, stages, _ = now.schedule
-        return (beta < 1) & (stages < max_stages) & jnp.isfinite(log_evidence)
-
-    empty = jax.tree.map(
-        lambda like: jnp.zeros((*like.shape[:-1], room * block), like.dtype), jax.eval_shape(draw, 0)[0]
-    )
-    particles, nans = each_block(draw, empty, jnp.zeros(()))
-    start = Population(particles, Schedule.begin(room * block), jnp.zeros(()) + target.smallest_step, nans)
-    end = jax.lax.while_loop(unfinished, stage, start)
-    return (
-        end,
-        end.particles.position.flatten(),
-        _log_likelihood_at_mean(target.model, end.particles, is_used),
-    )
-
-
-def _relabelled(particles: Particle, is_used: Array) -> Position:
-    """Each particle's components in the order of the likeliest one's, as a mean or a covariance needs."""
-    position = particles.position
-    best = jnp.where(is_used, particles.log_likelihood, -jnp.inf).argmax()
-    centre = jax.tree.map(lambda array: array[..., best, None], position)
-    _, components = align(position, centre, jnp.ones_like(centre.components), centre.count[0])
-    return position._replace(components=components)
-
-
-def _kernel(position: Position, is_used: Array) -> Float[Array, "coordinate coordinate"]:
-    """A square root of the particles' covariance, times the bandwidth of Musso et al. (2001)."""
-    flat, size = position.flatten(), is_used.sum()
-    offsets = jnp.where(is_used, flat - flat.mean(axis=1, where=is_used, keepdims=True), 0)
-    variances, axes = jnp.linalg.eigh(apply(offsets, offsets.T) / size)
-    dimension = position.count[0] * position.components.shape[1] + len(position.shared)
-    return (
-        axes * jnp.sqrt(jnp.maximum(variances, 0)) * (4 / (size * (dimension + 2))) ** (1 / (dimension + 4))
-    )
-
-
-def _jitter(key: PRNGKeyArray, particles: Particle, target: Target, kernel: Array) -> tuple[Particle, Array]:
-    """Line 15 of Algorithm 1, and the count of NaNs. Only a jitter into the impossible is undone."""
-    position = particles.position
-    flat = position.flatten() + apply(kernel, draw_noise(key, len(kernel), position.count.shape).normal)
-    moved = target.evaluate(target.model.form.position(flat, position.count))
-    return select(jnp.isfinite(moved.log_likelihood), moved, particles), jnp.sum(
-        ~(moved.log_likelihood < jnp.inf)
-    )
-
-
-def _log_likelihood_at_mean(model: TracedModel, particles: Particle, is_used: Array) -> Array:
-    """At the estimate 3.5; or, if that is impossible, at the likeliest particle."""
-    form, position = model.form, _relabelled(particles, is_used)
-    mean = quantiles.to_values(model.tables, form.rows, position.flatten()).mean(axis=1, where=is_used)
-    latent, _ = jax.vmap(quantiles.to_latent)(model.tables[form.rows], mean)
-    value = model.log_likelihood(form.position(jnp.nan_to_num(latent), position.count[0]))
-    return jnp.where(
-        jnp.isfinite(value), value, particles.log_likelihood.max(where=is_used, initial=-jnp.inf)
     )

@@ -19,14 +19,13 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.inference.model import Scene
 from radjax.radiation import geography, planning_noise
-from radjax.radiation.columns import NAMES
 from radjax.radiation.physics import Readings, expected_counts
 from radjax.radiation.planning_result import Plan
 from radjax.radiation.problem import Problem
 from radjax.radiation.ranges import Range
 from radjax.radiation.reading import read_positions
 from radjax.radiation.rebuilding import rebuild, region_grid, some_draws
-from radjax.tables import Source, read_table
+from radjax.tables import Source
 
 if TYPE_CHECKING:
     from radjax.radiation.result import SourceResult
@@ -197,14 +196,8 @@ def _read(candidates: Any, frame: geography.Frame | None) -> np.ndarray:
             places = np.asarray(candidates, float)
         except (TypeError, ValueError):
             places = np.zeros(0)
-    elif geography.is_geographic(table := read_table(candidates, NAMES, labels=["detector"])):
-        if frame is None:
-            raise InputError(f"{table.name} is in degrees, but the survey is in metres; give x and y.")
-        x, y, own = geography.read_degrees(table, [])
-        heights = [table.numbers("z", "m")] if "z" in table else []
-        places = np.column_stack([*frame.to_metres(*own.to_lat_lon(x, y)), *heights])
     else:
-        places = read_positions(candidates)
+        places = read_positions(candidates, frame)
     if places.shape[1:] not in ((2,), (3,)) or not (len(places) and np.all(np.abs(places) < 1e12)):
         raise InputError(
             "the candidates cannot be used; give rows of finite x, y and optionally z, in metres."

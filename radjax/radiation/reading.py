@@ -89,12 +89,22 @@ def read_survey(
     )
 
 
-def read_positions(source: Source | Survey) -> Floats:
-    """Rows of x, y and, where there is one, z, in metres, from a table that needs no readings."""
+def read_positions(source: Source | Survey, frame: geography.Frame | None = None) -> Floats:
+    """Rows of x, y and, where there is one, z, in metres, from a table that needs no readings.
+
+    Latitudes and longitudes are placed in `frame`.
+    """
     if isinstance(source, Survey):
         return np.column_stack([axis for axis in (source.x, source.y, source.z) if axis is not None])
     table = read_table(source, NAMES, labels=["detector"])
-    return np.column_stack([*geography.read_metres(table), *([_checked(table, "z")] if "z" in table else [])])
+    if geography.is_geographic(table) and frame is not None:
+        x, y, own = geography.read_degrees(table, [])
+        x, y = frame.to_metres(*own.to_lat_lon(x, y))
+    elif geography.is_geographic(table) and "x" not in table:
+        raise InputError(f"{table.name} is in degrees, but the survey is in metres; give x and y.")
+    else:
+        x, y = geography.read_metres(table)
+    return np.column_stack([x, y, *([_checked(table, "z")] if "z" in table else [])])
 
 
 def _check_options(**options: float | None) -> None:
