@@ -50,8 +50,8 @@ class CrackResult(Result):
 
     def summary(self) -> Text:
         facts = [[name.replace("_", " ").capitalize(), *describe(self.shared[name])] for name in self.shared]
-        headline, rest = super().summary().split("\n", 1)
-        return Text("\n".join([headline, "", *align(facts), rest]))
+        head, rest = super().summary().split("\n\n", 1)
+        return Text("\n".join([head, "", *align(facts), "", rest]))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Sampled cracks, and each reported one with the 95% credible regions of its tips."""

@@ -13,22 +13,24 @@ DECIMALS = 8  # About a millimetre.
 
 
 def feature_collection(result: Result, frame: Frame) -> dict[str, Any]:
-    """For each source, a point at its mean and its credible region. Positions are longitude first."""
+    """For each source, a point at its mean or at each mode's, and its credible region. Longitude is first."""
     features = []
     for slot, source in enumerate(result.components):
         about = {"source": slot + 1, "probability": source["probability"]}
-        strength = {f"strength_{key}": value for key, value in source["strength"].items()}
-        point = [round(source[name]["mean"], DECIMALS) for name in ("lon", "lat")]
+        for place in result.modes[slot] or [source]:
+            facts = {f"strength_{key}": value for key, value in place["strength"].items()}
+            facts["strength_unit"] = result.units["strength"]
+            if place is not source:
+                facts["place_probability"] = place["probability"]
+            point = [round(place[name]["mean"], DECIMALS) for name in ("lon", "lat")]
+            features.append(_feature("Point", point, kind="source", **about, **facts))
         polygons = [
             [_ring(frame, ring, is_outer=index == 0) for index, ring in enumerate(polygon)]
             for polygon in credible_region(*(thinned(result.draws[name][..., slot], 20000) for name in "xy"))
         ]
-        features += [
-            _feature(
-                "Point", point, kind="source", **about, **strength, strength_unit=result.units["strength"]
-            ),
-            _feature("MultiPolygon", polygons, kind="credible region", **about, credibility=CREDIBILITY),
-        ]
+        features.append(
+            _feature("MultiPolygon", polygons, kind="credible region", **about, credibility=CREDIBILITY)
+        )
     return {"type": "FeatureCollection", "features": features}
 
 

@@ -11,7 +11,7 @@ from radjax.results.result import Result
 
 
 def plot_map(result: Result, ax: Axes | None = None) -> Axes:
-    """Readings shaded by count rate, and each source's mean with its 95% credible region."""
+    """Readings shaded by count rate, and each source's mean, or its modes', with its 95% credible region."""
     ax, seen = axes(ax), result.observed
     rates = (seen["counts"] + 0.5) / seen["exposure"]
     dots = ax.scatter(
@@ -26,7 +26,8 @@ def plot_map(result: Result, ax: Axes | None = None) -> Axes:
     )
     ax.figure.colorbar(dots, ax=ax, label="count rate (cps)", shrink=0.8)
     for slot, source in enumerate(result.components):
-        x, y, shade = source["x"]["mean"], source["y"]["mean"], colour(slot)
+        shade = colour(slot)
+        x, y = ([place[name]["mean"] for place in result.modes[slot] or [source]] for name in "xy")
         for polygon in credible_region(*(thinned(result.draws[name][..., slot], 20000) for name in "xy")):
             outline = Path.make_compound_path(*(Path(ring, closed=True) for ring in polygon))
             ax.add_patch(PathPatch(outline, facecolor=(shade, 0.25), edgecolor=shade, linewidth=1.2))
@@ -39,9 +40,8 @@ def plot_map(result: Result, ax: Axes | None = None) -> Axes:
             markeredgewidth=1.5,
             label=f"source {slot + 1} (p = {source['probability']:.2f})",
         )
-        ax.annotate(
-            str(slot + 1), (x, y), xytext=(7, 7), textcoords="offset points", color=shade, weight="bold"
-        )
+        for place in zip(x, y, strict=True):
+            ax.annotate(str(slot + 1), place, (7, 7), textcoords="offset points", color=shade, weight="bold")
     regions = "\nshaded: 95% credible regions" if result.count else ""
     ax.set(
         title=result.headline() + regions, xlabel=result.label("x"), ylabel=result.label("y"), aspect="equal"

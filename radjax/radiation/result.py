@@ -11,8 +11,7 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.files import replacing
 from radjax.radiation.geography import Frame
-from radjax.results.estimates import estimate
-from radjax.results.result import Result, Text
+from radjax.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,26 +36,23 @@ class SourceResult(Result):
         """Where x and y lie on Earth, if the survey came in latitude and longitude."""
         return Frame(**self.settings["frame"]) if "frame" in self.settings else None
 
-    @cached_property
-    def components(self) -> list[dict[str, Any]]:
-        """As for any result, with `lat` and `lon` in degrees where there is a frame."""
-        sources = [self._component(slot) for slot in range(self.count)]
+    def _estimates(self, draws: dict[str, np.ndarray]) -> dict[str, Any]:
+        """With `lat` and `lon` in degrees, where there is a frame."""
         if (frame := self.frame) is not None:
-            for slot, source in enumerate(sources):
-                x, y = (self.draws[name][..., slot] for name in "xy")
-                lat, lon = frame.to_lat_lon_cloud(x[~np.isnan(x)], y[~np.isnan(x)])
-                source.update(lat=estimate(lat), lon=estimate(lon))
-        return sources
+            there = ~np.isnan(draws["x"])
+            lat, lon = frame.to_lat_lon_cloud(draws["x"][there], draws["y"][there])
+            draws = draws | {"lat": lat, "lon": lon}
+        return super()._estimates(draws)
 
-    def table(self) -> list[list[str]]:
-        rows = super().table()
-        if self.frame is not None:
-            # Six decimals are 0.1 m. The uncertainty is easier to read in the columns of metres.
-            rows[0] += ["lat", "lon"]
-            for source, means, intervals in zip(self.sources, rows[1::2], rows[2::2], strict=True):
-                means += [f"{source[name]['mean']:z.6f}" for name in ("lat", "lon")]
-                intervals += ["", ""]
-        return rows
+    @property
+    def _columns(self) -> list[str]:
+        return self.parameters + (["lat", "lon"] if self.frame else [])
+
+    def _cells(self, component: dict[str, Any]) -> tuple[list[str], list[str]]:
+        means, intervals = super()._cells(component)
+        # Six decimals are 0.1 m. The uncertainty is easier to read in the columns of metres.
+        degrees = [f"{component[name]['mean']:z.6f}" for name in ("lat", "lon") if name in component]
+        return means + degrees, intervals + [""] * len(degrees)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """A map of the readings, the sources and their 95% credible regions."""
@@ -83,7 +79,7 @@ class SourceResult(Result):
         return detection_limit(self, probability, **options)
 
     @cached_property
-    def upper_limit(self) -> dict[str, float] | None:
+    def upper_limit(self) -> dict[str, Any] | None:
         """If no source was found, the strength that would have been, anywhere in the region."""
         from radjax.radiation.sensitivity import upper_limit
 
@@ -95,15 +91,18 @@ class SourceResult(Result):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | ({"upper_limit": self.upper_limit} if self.upper_limit else {})
 
-    def summary(self) -> Text:
+    def remarks(self) -> list[str]:
         if (limit := self.upper_limit) is None:
-            return super().summary()
+            return super().remarks()
+        if limit["strength"] is None:
+            return [
+                "No upper limit: in part of the region, a source of any strength could pass for background."
+            ]
         worst, median = (f"{float(f'{limit[name]:.2g}'):g}" for name in ("strength", "median"))
-        sentence = (
+        return [
             f"Upper limit: {worst} {self.units['strength']} anywhere in the region,"
             f" and {median} over half of it, would have been found with probability {limit['probability']}."
-        )
-        return Text(super().summary().replace("\n", f"\n{sentence}\n", 1))
+        ]
 
     def to_geojson(self) -> dict[str, Any]:
         """A GeoJSON feature collection of the sources and their 95% credible regions."""

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 SCATTER = 1.4  # Nats: the sd of the log odds at one estimated strength, as simulated surveys show it.
 RIVALS = 40  # Along each side: the places over which the Occam factor is summed.
 MOST_READINGS = 4096  # In a larger survey on even ground, a random few stand for the rest.
+BOUNDLESS = 1e3  # Times the highest count: a source that must add as much has no limit.
 ROOM = 2**19  # Numbers in one working array.
 
 
@@ -58,6 +59,10 @@ class DetectionLimit:
 
         if self.strength.ndim != 2:
             raise InputError("limits at chosen places make no map; leave out `places`.")
+        if np.isfinite(self.strength).mean() < 0.05:
+            raise InputError(
+                "these readings set next to no limit; add some elsewhere, or give the background."
+            )
         return plot_limit(self, ax)
 
     def __repr__(self) -> str:
@@ -98,15 +103,19 @@ def detection_limit(
     return DetectionLimit(result, east, north, strength.reshape(x.shape), float(probability))
 
 
-def upper_limit(result: SourceResult) -> dict[str, float]:
-    """The 95% detection limit at the region's least covered place, and its median over the region."""
+def upper_limit(result: SourceResult) -> dict[str, float | None]:
+    """The 95% detection limit at the region's least covered place, and its median; None where there is none."""
     limit = detection_limit(result, grid=16)
     worst = limit.strength.argmax()
+    strength, median = (
+        float(value) if value < np.inf else None
+        for value in (limit.strength.max(), np.median(limit.strength))
+    )
     return {
-        "strength": float(limit.strength.max()),
+        "strength": strength,
         "x": float(limit.x.flat[worst]),
         "y": float(limit.y.flat[worst]),
-        "median": float(np.median(limit.strength)),
+        "median": median,
         "probability": limit.probability,
     }
 
@@ -177,7 +186,8 @@ class _Detector:
         for _ in range(6):
             variance = self.noise.variance(self.mean + limit[:, None] * own.signal)
             limit = critical + np.hypot(score * np.sqrt(np.sum(weights * variance, axis=1)), for_scatter)
-        return limit
+        # The limit runs away where the background or a known source can absorb the whole signal.
+        return np.where(limit * own.signal.max(axis=1) < BOUNDLESS * (self.mean.max() + 100), limit, np.inf)
 
     def _strength_for(self, own: _Signature, nats: np.ndarray | float) -> np.ndarray:
         """The strength that is expected to beat its own absence by `nats`, by bisection of its logarithm."""

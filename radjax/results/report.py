@@ -80,6 +80,7 @@ def render(result: Result) -> str:
             _tag("title", f"{PurePath(source).name or 'radjax'}: {result.headline()}"),
             f"<style>{STYLE}</style>",
             f"<header>{_tag('h1', result.headline())}{_tag('p', source)}</header>",
+            *(_tag("p", remark) for remark in result.remarks()),
             *(_tag("p", warning, ' class="warning"') for warning in result.warnings),
             *(
                 f"<section>{_tag('h2', title)}{''.join(parts)}</section>"

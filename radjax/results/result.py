@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from radjax.results.clusters import clouds
 from radjax.results.estimates import align, describe, estimate
 
 if TYPE_CHECKING:
@@ -68,10 +69,35 @@ class Result:
         """Each reported component's probability, and the mean, sd and 95% interval of each parameter."""
         return [self._component(slot) for slot in range(self.count)]
 
+    @cached_property
+    def modes(self) -> list[list[dict[str, Any]]]:
+        """The same figures for each separate place that a component may have; none if it has only one.
+
+        A place's `probability` is given that the component is there at all.
+        """
+        modes = []
+        for slot in range(self.count):
+            draws = self._draws_of(slot)
+            parts = clouds(np.column_stack(list(draws.values())))
+            modes.append(
+                [
+                    {"probability": len(rows) / sum(map(len, parts))}
+                    | self._estimates({name: values[rows] for name, values in draws.items()})
+                    for rows in parts
+                    if len(parts) > 1
+                ]
+            )
+        return modes
+
+    def _draws_of(self, slot: int) -> dict[str, np.ndarray]:
+        return {name: self.draws[name][..., slot].ravel() for name in self.parameters}
+
     def _component(self, slot: int) -> dict[str, Any]:
-        present = ~np.isnan(self.draws[self.parameters[0]][..., slot])
-        estimates = {name: estimate(self.draws[name][..., slot]) for name in self.parameters}
-        return {"probability": float(present.mean()), **estimates}
+        draws = self._draws_of(slot)
+        return {"probability": float(np.mean(~np.isnan(draws[self.parameters[0]]))), **self._estimates(draws)}
+
+    def _estimates(self, draws: dict[str, np.ndarray]) -> dict[str, Any]:
+        return {name: estimate(values) for name, values in draws.items()}
 
     @cached_property
     def shared(self) -> dict[str, dict[str, float]]:
@@ -88,7 +114,10 @@ class Result:
         return {
             "count": self.count,
             "count_probabilities": self.count_probabilities.tolist(),
-            f"{self.noun}s": self.components,
+            f"{self.noun}s": [
+                component | ({"modes": modes} if modes else {})
+                for component, modes in zip(self.components, self.modes, strict=True)
+            ],
             "shared": self.shared,
             "log_evidence": self.log_evidence,
             "log_evidence_error": self.log_evidence_error,
@@ -104,16 +133,36 @@ class Result:
         number = f"{self.count or 'No'} {self.noun}{'s' * (self.count > 1)}"
         return f"{number}, with probability {self.count_probabilities[self.count]:.3f}"
 
+    def remarks(self) -> list[str]:
+        """Sentences that belong beside the headline."""
+        return [
+            f"{self.noun.capitalize()} {number} has {len(modes)} possible places; its mean is none of them."
+            for number, modes in enumerate(self.modes, 1)
+            if modes
+        ]
+
     def table(self) -> list[list[str]]:
-        """A header, then two rows a component: mean ± sd, and the 95% interval."""
-        rows = [[self.noun, "probability", *map(self.label, self.parameters)]]
-        for number, component in enumerate(self.components, 1):
-            means, intervals = zip(*(describe(component[name]) for name in self.parameters), strict=True)
+        """A header, then for each component: mean ± sd, the 95% interval, and a row for each of its modes."""
+        rows = [[self.noun, "probability", *map(self.label, self._columns)]]
+        for number, (component, modes) in enumerate(zip(self.components, self.modes, strict=True), 1):
+            means, intervals = self._cells(component)
             rows += [
                 [str(number), f"{component['probability']:.3f}", *means],
                 ["", "95% interval", *intervals],
             ]
+            for index, mode in enumerate(modes):
+                rows.append(
+                    ["", f"{'or' if index else 'either'} {mode['probability']:.2f}", *self._cells(mode)[0]]
+                )
         return rows
+
+    @property
+    def _columns(self) -> list[str]:
+        return self.parameters
+
+    def _cells(self, component: dict[str, Any]) -> tuple[list[str], list[str]]:
+        cells = [describe(component[name]) for name in self.parameters]
+        return [mean for mean, _ in cells], [interval for _, interval in cells]
 
     def label(self, name: str) -> str:
         return f"{name} ({self.units[name]})" if name in self.units else name
@@ -135,11 +184,8 @@ class Result:
             ],
         ]
         table = [*align(self.table()), ""] if self.count else []
-        return Text(
-            "\n".join(
-                [self.headline(), "", *table, *align(facts), *(f"Warning: {text}" for text in self.warnings)]
-            )
-        )
+        warnings = [f"Warning: {text}" for text in self.warnings]
+        return Text("\n".join([self.headline(), *self.remarks(), "", *table, *align(facts), *warnings]))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The draws of the first two parameters, with the reported components marked."""
