@@ -66,7 +66,12 @@ def sources(rng, likelihood, count=None):
         errors = np.hypot(shared["signal_error"] * signal, shared["background_error"] * background)
         law = stats.t(4, signal + background, np.sqrt(signal + background + errors**2))
         counts = np.rint(law.rvs(random_state=rng)).clip(0)
-        log_likelihood = np.log(law.cdf(counts + 0.5) - (counts > 0) * law.cdf(counts - 0.5)).sum()
+        outlying = stats.lomax(1, scale=signal + background + 1)
+        counts = np.where(rng.random(len(X)) < 0.02, np.floor(outlying.rvs(random_state=rng)), counts)
+        ordinary = law.cdf(counts + 0.5) - (counts > 0) * law.cdf(counts - 0.5)
+        log_likelihood = np.log(
+            0.98 * ordinary + 0.02 * (outlying.sf(counts) - outlying.sf(counts + 1))
+        ).sum()
     else:
         counts = rng.poisson(signal + background)
         log_likelihood = stats.poisson.logpmf(counts, signal + background).sum()

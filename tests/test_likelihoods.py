@@ -30,18 +30,20 @@ def test_poisson(counts, mean):
 
 @pytest.mark.parametrize("counts", [0, 1, 3, 100, 10**4, 10**7])
 @pytest.mark.parametrize(("signal", "background"), [(0, 0.01), (1, 2), (90, 9), (1e7, 5)])
-def test_robust_is_a_rounded_student_t(counts, signal, background):
+def test_robust_is_a_rounded_student_t_with_outliers(counts, signal, background):
     mean = signal + background
     exact = stats.t(4, mean, np.sqrt(mean + (0.1 * signal) ** 2 + (0.03 * background) ** 2))
     below = exact.cdf(counts + 0.5) - (exact.cdf(counts - 0.5) if counts else 0)
     chance = exact.sf(counts - 0.5) - exact.sf(counts + 0.5) if counts > mean else below
+    chance = 0.98 * chance + 0.02 * (mean + 1) * (1 / (mean + 1 + counts) - 1 / (mean + 2 + counts))
     value = jax.jit(robust.log_likelihood)(*one_reading(counts, signal, background))
     assert value == pytest.approx(np.log(max(chance, 1e-37)), abs=2e-3)
 
 
 @pytest.mark.parametrize(("likelihood", "tolerance"), [(poisson, 1e-4), (robust, 0.01)])
-def test_residuals_carry_the_gradient(likelihood, tolerance):
-    scene, readings = one_reading(130, 90, 9)
+@pytest.mark.parametrize("counts", [130, 220, 900])
+def test_residuals_carry_the_gradient(likelihood, tolerance, counts):
+    scene, readings = one_reading(counts, 90, 9)
 
     def at(strength):
         return scene._replace(components=scene.components | {"strength": strength[None]})

@@ -45,6 +45,12 @@ def locate(
             rich_help_panel=PRIORS,
         ),
     ] = None,
+    shielding: Annotated[
+        bool | None,
+        Option(
+            help="Leave room in positions for shielding on one side; on by default.", rich_help_panel=PRIORS
+        ),
+    ] = None,
     calibration: options.Calibration = None,
     height: options.Height = None,
     attenuation: options.Attenuation = None,

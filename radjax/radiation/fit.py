@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
-from radjax.inference.model import Scene
-from radjax.radiation.likelihoods import LIKELIHOODS
+from radjax.radiation.likelihoods import LIKELIHOODS, robust
 from radjax.radiation.physics import expected_counts
 from radjax.radiation.problem import Problem
+from radjax.radiation.scenes import some_scenes
 from radjax.results.result import Result
 
 DRAWS = 16
 ALARM = 0.001
+ORDINARY, MOST_SPIKES = 0.2, 100  # A high reading is listed if it is less likely than this to be no outlier.
 LARGE_ERROR = 0.25  # A model error at which the robust likelihood fits by giving up.
 
 
@@ -23,14 +24,7 @@ def check_fit(problem: Problem, result: Result) -> tuple[dict[str, Any], dict[st
     score. If the model is right, those scores are standard normal (Johnson, 2004).
     """
     survey, rows = problem.survey, len(problem.survey)
-    some = np.unravel_index(
-        np.linspace(0, result.draws["count"].size - 1, DRAWS).astype(int), result.draws["count"].shape
-    )
-    sources = {name: result.draws[name][some].T[..., None].astype(float) for name in ("x", "y", "strength")}
-    shared = {name: result.draws[name][some][:, None].astype(float) for name in result.shared}
-    scene = Scene(
-        {name: np.nan_to_num(values) for name, values in sources.items()}, ~np.isnan(sources["x"]), shared
-    )  # type: ignore[arg-type]
+    scene = some_scenes(result, DRAWS)
     chances = LIKELIHOODS[problem.assumptions.likelihood].mid_probabilities(scene, problem.readings)[:, :rows]
     scores = ndtri(chances.clip(1e-15, 1 - 1e-15))
     signal, background, _ = expected_counts(scene, problem.readings)
@@ -41,7 +35,7 @@ def check_fit(problem: Problem, result: Result) -> tuple[dict[str, Any], dict[st
     errors = {
         part: result.shared[f"{part}_error"]["mean"]
         for part in ("signal", "background")
-        if f"{part}_error" in shared
+        if f"{part}_error" in result.shared
     }
     if not result.count:
         errors.pop("signal", None)
@@ -62,4 +56,32 @@ def check_fit(problem: Problem, result: Result) -> tuple[dict[str, Any], dict[st
             "residual": float(residuals[worst]),
         },
     }
-    return fit, {"expected": (signal + background).mean(axis=0)[:rows], "residual": residuals}
+    expected = (signal + background).mean(axis=0)[:rows]
+    if problem.assumptions.likelihood == "robust":
+        shares = robust.ordinary_share(*robust.moments(scene, problem.readings), problem.readings.counts)
+        ratios = survey.counts / (expected + 1e-30)
+        spikes = np.flatnonzero((shares.mean(axis=0)[:rows] < ORDINARY) & (ratios > 1))
+        fit["spikes"] = [
+            {"x": float(survey.x[row]), "y": float(survey.y[row]), "ratio": float(ratios[row])}
+            for row in spikes[np.argsort(-ratios[spikes])][:MOST_SPIKES]
+        ]
+    return fit, {"expected": expected, "residual": residuals}
+
+
+def fit_warnings(fit: dict[str, Any], likelihood: str) -> list[str]:
+    warnings = []
+    if not fit["passed"]:
+        remedy = (
+            "check the background and the detectors" if likelihood == "robust" else "use --likelihood robust"
+        )
+        warnings.append(
+            f"Point sources do not explain these readings well, so the answer may mislead; {remedy}."
+        )
+    if spikes := fit.get("spikes"):
+        others = f", as were {len(spikes) - 1} more (see fit['spikes'])" if len(spikes) > 1 else ""
+        x, y, ratio = spikes[0].values()
+        warnings.append(
+            f"The reading at ({x:.7g}, {y:.7g}) is {ratio:.3g} times too high, and was taken for an outlier"
+            f"{others}. A source right beside it would look the same; measure again near there."
+        )
+    return warnings

@@ -11,15 +11,14 @@ from radjax.inference.quantiles import to_values
 from radjax.inference.search import Search
 from radjax.radiation.ground import Ground
 from radjax.radiation.ground_fit import Account, Residue, Texture, best_account
-from radjax.radiation.physics import Readings
 from radjax.radiation.problem import Problem
+from radjax.radiation.scenes import NAMES, best_scene
 from radjax.results.result import Result
 
 REVISIONS = 2
 SCOUTED = 100  # With fewer readings, a whole run on even ground is as quick as a look ahead.
 WORTH_A_RERUN = 5.0  # Nats.
 NOISIER = 5.0
-NAMES = ("x", "y", "strength")
 
 
 class Choice(NamedTuple):
@@ -68,7 +67,7 @@ def revise(problem: Problem, used: Choice, result: Result) -> Choice | None:
     """Another ground, if the sources in `result` call for one."""
     if not problem.ground_may_vary:
         return None
-    found = _residue(problem.readings._replace(ground=None), result)
+    found = Residue.of(problem.readings._replace(ground=None), best_scene(result))
     best = best_account(found, bool(problem.assumptions.smooth_background), used.texture)
     if used.texture is None:
         return _choice(best) if best.texture.amplitude else None
@@ -84,12 +83,3 @@ def _choice(account: Account) -> Choice:
     if not texture.amplitude:
         return Choice(sources)
     return Choice(sources, account.residue.ground(texture), texture, account.residue.noise)
-
-
-def _residue(readings: Readings, result: Result) -> Residue:
-    """Under the draw that fits best of those with the reported count."""
-    heights = np.where(result.draws["count"] == result.count, result.draws["log_likelihood"], -np.inf)
-    best = np.unravel_index(heights.argmax(), heights.shape)
-    sources = {name: np.nan_to_num(result.draws[name][best].astype(float)) for name in NAMES}
-    shared = {name: result.draws[name][best].astype(float) for name in result.shared}
-    return Residue.of(readings, Scene(sources, ~np.isnan(result.draws["x"][best]), shared))  # type: ignore[arg-type]

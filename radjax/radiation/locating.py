@@ -13,11 +13,12 @@ from radjax.inference.checkpoint import as_one_job
 from radjax.inference.priors import CountPrior, Prior
 from radjax.inference.samples import Progress
 from radjax.radiation import ground_choice, ranges
-from radjax.radiation.fit import check_fit
+from radjax.radiation.fit import check_fit, fit_warnings
 from radjax.radiation.problem import DEFAULT_COUNT_PRIOR, Assumptions, Problem, pose
 from radjax.radiation.reading import read_survey
 from radjax.radiation.rebuilding import remember
 from radjax.radiation.result import SourceResult
+from radjax.radiation.shielding import allow_for_shielding
 from radjax.radiation.survey import Survey
 from radjax.results.infer import infer
 from radjax.results.result import Result
@@ -45,6 +46,7 @@ def locate(
     dead_time: float | None = None,
     position_error: float | None = None,
     smooth_background: bool | None = None,
+    shielding: bool | None = None,
     column: Mapping[str, str] | None = None,
     exposure: float | None = None,
     dose_unit: str | None = None,
@@ -77,6 +79,7 @@ def locate(
         dead_time: Of the detector after each count, in seconds (non-paralysable).
         position_error: The sd of the detector's position along each axis, in metres.
         smooth_background: Whether the background varies over the ground. By default the data decide.
+        shielding: Whether positions leave room for shielding on one side; by default they do, under `robust`.
         column, exposure, dose_unit, detector: How to read the files; see `radjax.read_survey`.
         start: Sources as (x, y, strength) from which the search should also climb.
         method, guide, particles, seed, progress, options: As for `radjax.infer`.
@@ -133,10 +136,12 @@ def solve(
         means = {name: [source[name]["mean"] for source in centred.components] for name in centred.parameters}
         choice = revised or choice._replace(sources=means)
 
+    fit, fitted = check_fit(problem, centred)
+    if problem.assumptions.likelihood == "robust" and problem.assumptions.shielding is not False:
+        centred = allow_for_shielding(problem, centred)
     result = _in_user_coordinates(centred, problem)
     result.settings.update(choice.settings())
     result.settings["notes"] += choice.notes()
-    fit, fitted = check_fit(problem, centred)
     result.fit.update(fit)
     result.observed.update(fitted)
     result.diagnostics["widened"] = sorted(widened)
@@ -145,15 +150,7 @@ def solve(
             f"The data do not bound {' and '.join(wider)}, even in a wider range; "
             "a source may lie far outside the survey."
         )
-    if not fit["passed"]:
-        remedy = (
-            "use --likelihood robust"
-            if problem.assumptions.likelihood != "robust"
-            else "check the background and the detectors"
-        )
-        result.warnings.append(
-            f"Point sources do not explain these readings well, so the answer may mislead; {remedy}."
-        )
+    result.warnings.extend(fit_warnings(fit, problem.assumptions.likelihood))
     return result
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import kl_div
 
-from radjax.radiation.likelihoods.robust import DEGREES
+from radjax.radiation.likelihoods.robust import DEGREES, densities
 from radjax.radiation.physics import Column, Readings
 from radjax.radiation.problem import Problem
 
@@ -40,12 +40,12 @@ class Noise(NamedTuple):
         """The log-likelihood of the true mean less a rival's, on average over the noise."""
         if not self.has_tails:
             return kl_div(truth + self.constant, rival + self.constant)
-        own, other = self.variance(truth), self.variance(rival)
-        total = np.log(other / own) / 2
+        own, other, total = self.variance(truth), self.variance(rival), 0.0
         for node, weight in zip(NODES, WEIGHTS, strict=True):
-            miss = truth - rival + node * np.sqrt(own)
-            tails = np.log1p(miss**2 / (DEGREES * other)) - np.log1p(node**2 / DEGREES)
-            total = total + weight * (DEGREES + 1) / 2 * tails
+            counts = np.maximum(truth + node * np.sqrt(own), 0)
+            total += weight * np.log(
+                sum(densities(truth, own, counts)) / sum(densities(rival, other, counts))
+            )
         return total
 
 

@@ -52,6 +52,7 @@ class Assumptions:
     dead_time: float | None = None
     position_error: float | None = None
     smooth_background: bool | None = None
+    shielding: bool | None = None
 
     def __post_init__(self) -> None:
         if self.likelihood not in LIKELIHOODS:
@@ -72,11 +73,12 @@ class Assumptions:
             raise InputError(
                 "the poisson likelihood has no place for --position-error; use --likelihood robust."
             )
-        if self.smooth_background and self.likelihood != "robust":
-            raise InputError(
-                f"the {self.likelihood} likelihood has no place for --smooth-background; "
-                "use --likelihood robust."
-            )
+        for name in ("smooth_background", "shielding"):
+            if getattr(self, name) and self.likelihood != "robust":
+                raise InputError(
+                    f"the {self.likelihood} likelihood has no place for --{name.replace('_', '-')}; "
+                    "use --likelihood robust."
+                )
         if self.region is not None:
             edges = np.asarray(self.region, float)
             if edges.shape != (4,) or not np.isfinite(edges).all() or np.any(edges[::2] >= edges[1::2]):

@@ -13,6 +13,7 @@ from radjax.inference.model import Scene
 from radjax.radiation.dropouts import without_dropouts
 from radjax.radiation.problem import USER_PRIORS, Assumptions, Problem, pose
 from radjax.radiation.ranges import Range
+from radjax.radiation.scenes import some_scenes
 from radjax.radiation.survey import Survey
 
 if TYPE_CHECKING:
@@ -77,17 +78,10 @@ def rebuild(result: SourceResult) -> Problem:
 
 
 def some_draws(result: SourceResult, problem: Problem, most: int) -> Scene:
-    """Evenly spread draws along the problem's axes, as slot × draw × 1, to meet a last axis of readings."""
-    counts = result.draws["count"]
-    some = np.unravel_index(np.linspace(0, counts.size - 1, min(most, counts.size)).astype(int), counts.shape)
-    x, y, strength = (result.draws[name][some].T[..., None].astype(float) for name in ("x", "y", "strength"))
-    used = ~np.isnan(x).all(axis=(1, 2)) | (np.arange(len(x)) == 0)
-    sources = dict(zip("xy", problem.axes.to_model(x, y), strict=True), strength=strength)
-    return Scene(
-        {name: np.nan_to_num(values[used]) for name, values in sources.items()},  # type: ignore[misc]
-        ~np.isnan(x[used]),
-        {name: result.draws[name][some][:, None].astype(float) for name in result.shared},  # type: ignore[misc]
-    )
+    """`some_scenes`, along the problem's axes."""
+    scene = some_scenes(result, most)
+    x, y = problem.axes.to_model(scene.components["x"], scene.components["y"])
+    return scene._replace(components=scene.components | {"x": x, "y": y})
 
 
 def region_grid(across: Range, along: Range, side: int) -> tuple[np.ndarray, np.ndarray]:

@@ -104,13 +104,11 @@ def detection_limit(
 
 
 def upper_limit(result: SourceResult) -> dict[str, float | None]:
-    """The 95% detection limit at the region's least covered place, and its median; None where there is none."""
+    """The 95% detection limit at the region's worst place, and its median; None if there is none."""
     limit = detection_limit(result, grid=16)
     worst = limit.strength.argmax()
-    strength, median = (
-        float(value) if value < np.inf else None
-        for value in (limit.strength.max(), np.median(limit.strength))
-    )
+    figures = limit.strength.max(), np.median(limit.strength)
+    strength, median = (float(value) if value < np.inf else None for value in figures)
     return {
         "strength": strength,
         "x": float(limit.x.flat[worst]),
