@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from radjax.radiation.reading import read_survey
     from radjax.radiation.simulation import simulate
     from radjax.radiation.survey import Survey
-    from radjax.results.infer import infer
+    from radjax.results.infer import best_fit, infer
     from radjax.results.result import Result
     from radjax.sweeping import study, sweep
     from radjax.sweeps.result import Sweep
@@ -31,6 +31,7 @@ _HOMES = {
     "Scene": "inference.model",
     "Survey": "radiation.survey",
     "Sweep": "sweeps.result",
+    "best_fit": "results.infer",
     "find_cracks": "cracks.finding",
     "infer": "results.infer",
     "load": "loading",
@@ -52,6 +53,7 @@ __all__ = [
     "Scene",
     "Survey",
     "Sweep",
+    "best_fit",
     "find_cracks",
     "infer",
     "load",

@@ -110,7 +110,7 @@ def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any
     if measured.reference is not None:  # A real body, whose model error is common to many rows.
         slots = assumed.cap
         model = crack_model(measured, assumed, order=order, slots=slots)
-        weight = check_fit(model.data, [best_layout(model, seed=0)])[0]["row_weight"]
+        weight = check_fit(model.data, [best_layout(model)])[0]["row_weight"]
     while True:
         model = crack_model(measured, assumed, order=order, slots=slots, weight=weight)
         is_rough = weight < 1 and sampling["method"] == "smc" and sampling["particles"] is None
@@ -121,7 +121,9 @@ def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any
         needed = needed_order(model.data, draws, fit["unexplained"], assumed.order or HIGHEST_ORDER)
         # Powers of two, because each order is a new compilation.
         enough = assumed.order or max(2 ** (needed.order - 1).bit_length(), order)
-        if enough == order and fit["row_weight"] < 2 * weight:
+        # Cracks crowd into a thick object until they touch, and no order makes that a right model.
+        is_thick = latent.count == assumed.cap and not fit["passed"]
+        if is_thick or (enough == order and fit["row_weight"] < 2 * weight):
             break
         order, weight = enough, max(weight, fit["row_weight"])
         start = dict(zip(NAMES, draws[0].latent.tolist(), strict=True))
@@ -131,7 +133,7 @@ def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any
     result.diagnostics.update(order=order, row_weight=weight)
     result.observed.update(fitted)
     result.fit.update(fit)
-    if needed.error > 10:
+    if needed.error > 10 and not is_thick:
         result.warnings.append(
             f"At order {order} the solver errs by more than the noise for these cracks, which nearly touch "
             "or are measured very finely; raise --order."

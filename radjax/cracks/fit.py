@@ -10,8 +10,7 @@ from radjax.cracks.likelihood import Readings
 from radjax.cracks.order import Order, choose_order, host_voltage_change
 from radjax.cracks.protocol import Protocol
 from radjax.inference.model import Model
-from radjax.inference.quantiles import to_values
-from radjax.inference.search import Search
+from radjax.results.infer import best_fit
 from radjax.results.result import Result
 
 DRAWS, ALARM, HARMONICS = 8, 0.001, 6
@@ -43,14 +42,11 @@ def some_draws(result: Result) -> list[Draw]:
     return draws
 
 
-def best_layout(model: Model, seed: int) -> Draw:
+def best_layout(model: Model) -> Draw:
     """The best layout that a search finds, with no sampling."""
-    traced = model.traced()
-    search = Search(model, traced, np.random.default_rng(seed))
-    search.run()
-    best, rows = search.modes[0], len(NAMES) + np.arange(len(model.shared))
-    values = to_values(np.asarray(traced.tables), rows, best.shared)
-    return Draw(best.components.T, dict(zip(model.shared, values.tolist(), strict=True)))
+    scene = best_fit(model)
+    shared = {name: float(value) for name, value in scene.shared.items()}
+    return Draw(np.array([scene.components[name] for name in NAMES]), shared)
 
 
 def check_fit(readings: Readings, draws: list[Draw]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -28,6 +28,7 @@ from radjax.inference.samples import (
     potential_scale_reduction,
 )
 from radjax.inference.target import Particle, Target
+from radjax.inference.weights import copies
 
 MAX_STAGES = 1000
 
@@ -148,8 +149,7 @@ class Run:
             else 99.0,
             "acceptance": acceptance_rates(tally, self.moves),
         }
-        ends = np.floor(np.cumsum(pooled.shares) * total + rng.random()).astype(int).clip(max=total)
-        ends[np.flatnonzero(pooled.shares)[-1] :] = total
+        ends = np.cumsum(copies(pooled.shares, total, rng.random()))
         flat = np.empty((len(self.target.model.form.rows), total), log_likelihoods.dtype)
         count, log_likelihood = np.empty(total, counts.dtype), np.empty(total, flat.dtype)
         for first, end in zip([0, *ends[:-1]], ends, strict=True):

@@ -149,6 +149,19 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
             flat, height, Quadratic(jnp.where(used, score, 0) - latent + pull, information, residuals)
         )
 
+    def is_blameless(here: Array, trial: Array) -> Array:
+        """Of a step that the constraint forbids, the coordinates that need not be held back for it."""
+        if form.allowed is None:
+            return jnp.zeros(len(here), bool)
+        owners = jnp.arange(form.slots)[:, None] == index // len(form.names)
+        steps = jnp.vstack([jnp.where(owners, trial, here), trial])  # Each component's alone, then all.
+        allowed = jax.vmap(lambda flat: form.allowed(model.scene(form.position(flat, count)), model.data))(
+            steps
+        )
+        # Where no step is forbidden by itself, all components share the blame.
+        is_blamed = ~allowed[:-1] | allowed[:-1].all()
+        return ~allowed[-1] & ~jnp.any(owners & is_blamed[:, None], axis=0)
+
     def iterate(carry: tuple) -> tuple:
         iteration, best, trial, damping, _ = carry
         peak = assess(trial)
@@ -156,8 +169,7 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
             peak.log_height + peak.local.information.trace()
         )
         best = select(is_better, peak, best)
-        # A constraint stops components only. The shared parameters must still reach their best.
-        eases = is_better | (peak.log_height == -jnp.inf) & (index >= len(start) - form.shared_size)
+        eases = is_better | is_blameless(best.flat, trial)
         damping = jnp.where(eases, damping / 5, jnp.maximum(damping * 8, 0.02))
         score, information, _ = best.local
         # Scaling to a unit diagonal keeps the factorisation accurate in single precision.

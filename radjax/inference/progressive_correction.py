@@ -34,7 +34,7 @@ from radjax.inference.samples import (
     nothing_possible,
     potential_scale_reduction,
 )
-from radjax.inference.search import RELEVANT, TRIES, Search
+from radjax.inference.search import RELEVANT, Search
 from radjax.inference.tails import tail_fits
 from radjax.inference.target import Target
 
@@ -207,7 +207,7 @@ def _target(search: Search, count: int, alpha: float, guide: bool) -> Target:
     if not modes:
         return Target(model, build_guide(model), 0.0, 0.1)
     modes = [mode for mode in modes[: MAX_MODES // 2] if log_mass(mode) >= log_mass(modes[0]) - RELEVANT]
-    modes += tail_fits(fixed, modes[0], search.starts, TRIES)[: MAX_MODES // 2]
+    modes += tail_fits(fixed, modes[0], search.starts)[: MAX_MODES // 2]
     log_masses = np.array([log_mass(mode) for mode in modes])
     masses = np.exp(0.6 * (log_masses - log_masses.max()))  # Flattened, since Laplace's are rough.
     shares = np.outer([*masses / masses.sum(), DEFENSIVE_SHARE], is_count)

@@ -21,15 +21,15 @@ from radjax.inference.noise import as_words, make_key
 from radjax.inference.population import default_sweep
 from radjax.inference.position import Position
 from radjax.inference.samples import Samples, nan_warning, potential_scale_reduction
-from radjax.inference.search import Search
+from radjax.inference.search import NEWS, Search
 from radjax.inference.second_look import misses_a_mode
 from radjax.inference.target import Target
 from radjax.inference.tuning import tuned_target
+from radjax.inference.weights import copies
 
 EFFECTIVE_SHARE = 1 / 4  # Of the draws returned: how many independent ones the weights must be worth.
 MOST_ROUNDS = 8  # Beyond this many times the draws returned, tempering is the better buy.
 FEW_ISLANDS, ROUGH = 4, 0.2  # They do, unless their log evidence has a larger error than this.
-NEWS = 0.3  # Nats by which edits must raise the modes' mass for the search to go on.
 
 
 def resume_search(search: Search, earlier: Position) -> None:
@@ -40,9 +40,9 @@ def resume_search(search: Search, earlier: Position) -> None:
     components = [np.asarray(earlier.components[: earlier.count[draw], :, draw]) for draw in chosen]
     search.start_from(components, np.asarray(earlier.shared)[:, chosen].T)
     if search.modes:
-        before = _log_mass(search)
+        before = search.total_mass()
         search.edit(search.modes[:1])
-        if _log_mass(search) < before + NEWS:
+        if search.total_mass() < before + NEWS:
             return
     search.run()
 
@@ -90,8 +90,7 @@ def _importance_sample(
     components, shared, count, log_likelihood, tally, _ = (
         np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True)
     )
-    edges = np.cumsum(weights) * (wanted / weights.sum())
-    kept = np.searchsorted(edges[:-1], np.arange(wanted) + rng.random(), side="right")
+    kept = np.repeat(np.arange(len(weights)), copies(weights, wanted, rng.random()))
     return Samples(
         flat=np.concatenate([components.reshape(-1, len(count)), shared])[:, kept],
         count=count[kept],
@@ -108,7 +107,3 @@ def _importance_sample(
         },
         warnings=nan_warning(tally.sum()),
     )
-
-
-def _log_mass(search: Search) -> float:
-    return float(np.logaddexp.reduce([search.log_mass(mode) for mode in search.modes]))

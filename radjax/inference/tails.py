@@ -8,6 +8,7 @@ posterior gives way much further than its fit would, a second fit is made at tha
 import jax
 import numpy as np
 
+from radjax.inference.edits import TRIES
 from radjax.inference.model import TracedModel
 from radjax.inference.modes import Mode, Spring, climb_from_best, laplace_fit
 
@@ -17,7 +18,7 @@ DEEPEST = 9.0  # Nats below the peak at which a tail stops mattering.
 MOST = 3
 
 
-def tail_fits(model: TracedModel, mode: Mode, starts: int, tries: int) -> list[Mode]:
+def tail_fits(model: TracedModel, mode: Mode, starts: int) -> list[Mode]:
     """Fits in the tails of `mode` that its own fit underrates most."""
     form = model.form
     used, spreads = mode.coordinates(form), np.sqrt(np.diag(mode.covariance))
@@ -32,7 +33,7 @@ def tail_fits(model: TracedModel, mode: Mode, starts: int, tries: int) -> list[M
     spring = Spring(np.zeros((starts, len(start))), np.tile(start, (starts, 1)))
     spring.stiffness[rows, used[dragged]] = (SOFTNESS * spreads[dragged]) ** -2
     spring.rest[rows, used[dragged]] += pulls * spreads[dragged]
-    candidates = np.broadcast_to(start[:, None, None], (len(start), starts, tries))
+    candidates = np.broadcast_to(start[:, None, None], (len(start), starts, TRIES))
     peaks = jax.device_get(climb_from_best(model, candidates, np.full(starts, mode.count, np.int32), spring))
 
     heights = peaks.log_height + (spring.stiffness * (peaks.flat - spring.rest) ** 2).sum(axis=1) / 2

@@ -16,7 +16,7 @@ from radjax.inference.guide import MAX_MODES, build_guide
 from radjax.inference.model import TracedModel
 from radjax.inference.modes import Mode
 from radjax.inference.noise import as_words
-from radjax.inference.search import TRIES, Search
+from radjax.inference.search import Search
 from radjax.inference.tails import tail_fits
 from radjax.inference.target import Target
 
@@ -34,7 +34,7 @@ def tuned_target(
         return Target(model, build_guide(model), 0.0, 0.1)
     tails = [
         fit
-        for fit in tail_fits(model, modes[0], search.starts, TRIES)
+        for fit in tail_fits(model, modes[0], search.starts)
         if all(mode.distance(fit) > 4 for mode in modes)
     ]
     leads, modes = modes, modes[: MAX_MODES - len(tails)] + tails

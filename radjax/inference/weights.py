@@ -63,6 +63,12 @@ def reweight(
     return survivors, largest + jnp.log(weights.sum() / size)
 
 
+def copies(weights: np.ndarray, size: int, offset: float) -> np.ndarray:
+    """Systematic resampling on the host: how often each is kept, of `size`. `offset` is uniform."""
+    running = np.cumsum(weights, dtype=float)
+    return np.diff((running / running[-1] * size + offset).astype(int).clip(max=size), prepend=0)
+
+
 class Schedule(NamedTuple):
     """How far one population has been tempered, and what that has shown of the evidence."""
 

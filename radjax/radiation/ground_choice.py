@@ -5,14 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from radjax.inference.checks import prepare
 from radjax.inference.model import Scene
-from radjax.inference.quantiles import to_values
-from radjax.inference.search import Search
 from radjax.radiation.ground import Ground
 from radjax.radiation.ground_fit import Account, Residue, Texture, best_account
 from radjax.radiation.problem import Problem
 from radjax.radiation.scenes import NAMES, best_scene
+from radjax.results.infer import best_fit
 from radjax.results.result import Result
 
 REVISIONS = 2
@@ -50,16 +48,7 @@ def scout(problem: Problem, start: Mapping[str, Any] | None) -> Choice:
     nothing = Scene(dict.fromkeys(NAMES, np.ones(1)), np.zeros(1, bool), {"signal_error": 0.0})  # type: ignore[arg-type, dict-item]
     if not (must_vary or Residue.of(problem.readings, nothing).is_patchy):
         return Choice(start)
-    model = problem.model()
-    traced = prepare(model)
-    search, form = Search(model, traced, np.random.default_rng(0)), traced.form
-    if start is not None:
-        search.start_from([traced.latent_on_host(start)[: form.slots]])
-    search.run()
-    mode, flat = search.modes[0], np.zeros(len(form.rows))
-    flat[mode.coordinates(form)] = mode.centre
-    values = form.position(to_values(np.asarray(traced.tables, float), form.rows, flat), mode.count)
-    scene = form.scene(values, np.arange(form.slots) < mode.count)
+    scene = best_fit(problem.model(), start=start)
     return _choice(best_account(Residue.of(problem.readings, scene), must_vary))
 
 

@@ -36,7 +36,9 @@ if TYPE_CHECKING:
 
     from radjax.radiation.result import SourceResult
 
-SCATTER = 1.4  # Nats: the sd of the log odds at one estimated strength, as simulated surveys show it.
+# In nats, set on simulated surveys: the sd of the log odds at one estimated strength, and what the
+# account without the source wins back by raising its model error.
+SCATTER, GIVE = 2.6, 1.0
 RIVALS = 40  # Along each side: the places over which the Occam factor is summed.
 MOST_READINGS = 4096  # In a larger survey on even ground, a random few stand for the rest.
 BOUNDLESS = 1e3  # Times the highest count: a source that must add as much has no limit.
@@ -174,6 +176,7 @@ class _Detector:
         critical = self._strength_for(own, 4.0)
         for _ in range(2):  # The Occam factor changes only slowly with the strength.
             cost = np.maximum(-np.log(self.odds * self._prior_mass(own, critical)), 0.5)
+            cost += GIVE * self.noise.has_tails
             critical = self._strength_for(own, cost)
         # It matters where one reading sees the source: a likelihood with tails can call that an outlier.
         for_scatter = self._strength_for(own, cost + score * SCATTER) - critical

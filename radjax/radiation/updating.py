@@ -118,7 +118,7 @@ def _infer_from(earlier: Scene, model: Model, *, start: Any, **sampling: Any) ->
             search = Search(model, traced, np.random.default_rng(seed))
             resume_search(search, _latent(earlier, traced))
             if sampling["review"] is not None:
-                sampling["review"](traced.scene_on_host(search.modes[0].components, search.modes[0].shared))
+                sampling["review"](search.best_scene())
             samples = sample_cheaply(search, seed)
             slots = traced.form.slots
             if slots >= (model.widen_to or 0) or np.mean(samples.count == slots) <= PRESSING:

@@ -14,7 +14,7 @@ def clouds(points: np.ndarray) -> list[np.ndarray]:
     """The rows of draw × parameter that make up each cloud, the largest first, among evenly spread rows."""
     rows = np.flatnonzero(~np.isnan(points[:, 0]))
     rows = rows[:: -(-len(rows) // MOST_DRAWS) or 1]
-    if len(rows) < LEAST_DRAWS:
+    if len(np.unique(points[rows, 0])) < LEAST_DRAWS:  # Copies of a few draws would each pass for a cloud.
         return [rows]
     pending, found = [rows], []
     while pending:

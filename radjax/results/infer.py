@@ -82,8 +82,7 @@ def infer(
         raise InputError(f"particles is {particles}; give a whole number from 16 to {MAX_PARTICLES}.")
     if not (isinstance(seed, Integral) and seed >= 0):
         raise InputError(f"seed is {seed}; give a whole number, 0 or more.")
-    if model.max_count is None and priors.is_unbounded(model.count):
-        model = replace(model, max_count=6, widen_to=model.widen_to or 48)
+    model = _capped(model)
     module = import_module(f"radjax.inference.{METHODS[method]}")
     sampler, particles = getattr(module, METHODS[method]), particles and int(particles)
     options = _checked_options(method, sampler, options)
@@ -104,10 +103,8 @@ def infer(
                 with ThreadPoolExecutor(1) as aside:  # The sampler compiles while the search does.
                     if hasattr(module, "warm_up"):
                         aside.submit(carried(module.warm_up), traced, guide=True, particles=particles)
-                    if start is not None:
-                        search.start_from([traced.latent_on_host(start)[:slots]])
-                    search.run()
-                best = traced.scene_on_host(search.modes[0].components, search.modes[0].shared)
+                    search.run(start)
+                best = search.best_scene()
                 start = best.components
                 if review is not None:
                     review(best)
@@ -125,6 +122,20 @@ def infer(
         method=method, guide=is_guided, seed=int(seed), precision=traced.tables.dtype.name, **options
     )
     return result
+
+
+def best_fit(model: Model, *, start: Mapping[str, Any] | None = None, seed: int = 0) -> Scene:
+    """The posterior's heaviest mode, as a scene of NumPy arrays. It is `infer`'s search, with no sampling."""
+    model = _capped(model)
+    search = Search(model, prepare(model), np.random.default_rng(seed))
+    search.run(start)
+    return search.best_scene()
+
+
+def _capped(model: Model) -> Model:
+    if model.max_count is None and priors.is_unbounded(model.count):
+        return replace(model, max_count=6, widen_to=model.widen_to or 48)
+    return model
 
 
 def _checked_options(method: str, sampler: Callable, options: dict[str, Any]) -> dict[str, Any]:

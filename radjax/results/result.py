@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from xarray import DataTree
 
+CONVERGED = 1.1  # The largest R-hat.
+
 
 class Text(str):
     """A string that shows as it prints, also as the last value of a notebook cell."""
@@ -75,6 +77,8 @@ class Result:
 
         A place's `probability` is given that the component is there at all.
         """
+        if self.diagnostics["r_hat"] > CONVERGED:  # Runs that disagree would each pass for a mode.
+            return [[] for _ in range(self.count)]
         modes = []
         for slot in range(self.count):
             draws = self._draws_of(slot)

@@ -10,7 +10,7 @@ from radjax.inference.devices import describe_devices
 from radjax.inference.model import Model, TracedModel
 from radjax.inference.samples import Samples
 from radjax.results.relabel import CHUNK, relabel
-from radjax.results.result import Result
+from radjax.results.result import CONVERGED, Result
 
 
 def summarise(model: Model, traced: TracedModel, samples: Samples) -> Result:
@@ -71,7 +71,7 @@ def _relabelled_values(traced: TracedModel, samples: Samples, count: int) -> dic
 
 def _doubts(model: Model, traced: TracedModel, samples: Samples, probabilities: np.ndarray) -> list[str]:
     form, doubts = traced.form, []
-    if samples.diagnostics["r_hat"] > 1.1 or samples.log_evidence_error > 0.5:
+    if samples.diagnostics["r_hat"] > CONVERGED or samples.log_evidence_error > 0.5:
         doubts.append("Independent runs disagree, so the probabilities are rough; use more particles.")
     if form.count_is_free and probabilities[-1] > 0.5 and len(probabilities) > 2:
         doubts.append(f"The count presses on its upper limit of {len(probabilities) - 1}; there may be more.")

@@ -17,6 +17,7 @@ from radjax.inference import priors
 from radjax.inference.checks import log_allowed_share
 from radjax.inference.model import Model
 from radjax.inference.quantiles import KNOTS, KNOTS_PER_UNIT, PROBABILITIES
+from radjax.inference.weights import copies
 from radjax.results.infer import PRESSING
 from radjax.results.result import Result
 from radjax.sweeps import pareto
@@ -105,8 +106,7 @@ class Reference:
         if effective < LEAST_EFFECTIVE * len(weights):
             raise Unreliable(f"only {effective:.0f} effective draws")
 
-        copies = np.diff(np.rint(np.cumsum(weights) * RESAMPLED).astype(int), prepend=0)
-        chosen = np.repeat(np.arange(len(weights)), copies)
+        chosen = np.repeat(np.arange(len(weights)), copies(weights, RESAMPLED, 0.5))
         better_fit = (weights - 1 / len(weights)) @ self.draws["log_likelihood"]
         added_error = math.sqrt(abs(1 / effective - 1 / len(weights)))
         result = replace(
