@@ -9,7 +9,7 @@ from cases import DATA, THREE_FREE
 import radjax
 from radjax.inference import smc
 from radjax.inference.guide import build_guide
-from radjax.inference.noise import as_words, make_key
+from radjax.inference.noise import key_words
 from radjax.inference.population import default_sweep
 from radjax.inference.programs import Program
 from radjax.inference.search import Search
@@ -72,5 +72,5 @@ def test_every_likelihood_with_its_moves(job, monkeypatch):
         job()
     (model,) = posed.value.args
     target, moves = Target(model, build_guide(model), 0.0, 0.1), default_sweep(model.form)
-    island, _ = smc.start.jitted.eval_shape(as_words(make_key(0)), target, size=128, moves=moves)
+    island, _ = smc.start.jitted.eval_shape(key_words(0), target, size=128, moves=moves)
     assert faults(lowered(smc.advance.jitted, island, target, 1, smc.GUIDED, moves=moves)) == []

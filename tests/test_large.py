@@ -58,7 +58,9 @@ def wait_for(path, process):
 
 
 def test_four_devices():
-    run = radjax_command("locate", SURVEY, *flags(THREE_FIXED), "--json", env=with_devices(4))
+    run = radjax_command(
+        "locate", SURVEY, *flags(THREE_FIXED), "--particles", 8192, "--json", env=with_devices(4)
+    )
     answer = json.loads(run.stdout)
     assert answer["diagnostics"]["device"] == "4 × cpu"
     assert_known(answer)

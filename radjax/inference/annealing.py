@@ -21,7 +21,7 @@ from radjax.inference.moves.guided import jump, orbit
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.moves.mixture_steps import step_amount, step_place, step_shared
 from radjax.inference.moves.random_walk import nudge_component
-from radjax.inference.noise import make_key
+from radjax.inference.noise import key_words, make_key
 from radjax.inference.population import Tally, acceptance_rates, draw_population, sweep
 from radjax.inference.programs import Program
 from radjax.inference.samples import (
@@ -75,7 +75,7 @@ def annealing(
 ) -> Samples:
     """Anneal `particles` members, with `transitions` iterations a stage, then draw `iterations` from each."""
     model, size, moves = search.traced, particles or MEMBERS, iteration_moves(search.form, guide)
-    target = tuned_target(search if guide else None, model, make_key(seed, 0), PILOT_SIZE, moves)
+    target = tuned_target(search if guide else None, model, key_words(seed, 0), PILOT_SIZE, moves)
     ensemble = _start(make_key(seed, 1), target, size=size, moves=moves)
     first = np.asarray(ensemble.particles.log_weight, float)
     if not np.isfinite(first).any():

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from threading import Event
+from threading import Event, local
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -27,6 +27,7 @@ class Placement(NamedTuple):
 
 
 _placement: ContextVar[Placement | None] = ContextVar("placement", default=None)
+_thread = local()
 
 
 @contextmanager
@@ -90,10 +91,13 @@ def in_parallel(
 
     XLA spreads only large operations over a CPU's cores, and a sampler's are small. Whole
     islands on separate threads keep all cores busy. After an error or Ctrl-C no further item
-    starts, and `stop` is set for those that are running.
+    starts, and `stop` is set for those that are running. Items of an item run in turn, on its thread.
     """
+    if getattr(_thread, "has_item", False):
+        return [function(item) for item in items]
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores if on_cpu() and len(devices()) == 1 else 1) as pool:
+    workers = cores if on_cpu() and len(devices()) == 1 else 1
+    with ThreadPoolExecutor(workers, initializer=setattr, initargs=(_thread, "has_item", True)) as pool:
         try:
             return list(pool.map(carried(function), items))
         finally:

@@ -104,7 +104,13 @@ def build_guide(
     padded = np.concatenate([shares[:-1], np.zeros((MAX_MODES - len(modes), len(counts))), shares[-1:]])
     fits = Fits(anchors.astype(np.int32), centre, colour, whiten, stretch_shares, sharpness, log_factor)  # type: ignore[arg-type]
     guide = Guide(np.int32(len(modes)), fits, padded, log_factors[-1], lead_centre, lead_scale)  # type: ignore[arg-type]
-    return jax.device_put(guide)
+    return _on_device(guide)
+
+
+@jax.jit
+def _on_device(guide: Guide) -> Guide:
+    """For many small arrays this is ten times quicker than `device_put`."""
+    return guide
 
 
 def match(guide: Guide, form: Form, position: Position) -> Match:

@@ -1,17 +1,20 @@
 """The default sampler: islands of SMC from a tuned guide, checked against a last search for modes."""
 
 import math
+from collections import deque
 from os import PathLike
 
+import jax
 import numpy as np
 
 from radjax.inference import smc
 from radjax.inference.checkpoint import Checkpoint, fingerprint
 from radjax.inference.devices import agreed, devices, on_cpu
 from radjax.inference.guide import build_guide
+from radjax.inference.importance import importance_sample
 from radjax.inference.islands import Run, evidence
 from radjax.inference.model import TracedModel
-from radjax.inference.noise import as_words, make_key
+from radjax.inference.noise import key_words
 from radjax.inference.population import default_sweep
 from radjax.inference.samples import Progress, Samples
 from radjax.inference.search import Search
@@ -25,7 +28,9 @@ PILOT = 2**30  # A number that no island has.
 # Further islands run only while the work of all steps stays under this: half a second or so.
 BUDGET, STEP_WORK, MODE_WORK = 8e8, 600, 120
 UNGUIDED_EFFORT = 6
+WORTH, MOST_DRAWS = 0.75, 4  # At default effort, weighted draws alone are tried first.
 CAREFUL_BUDGET = 3 * BUDGET  # A careful run takes about four times the work of the one that it replaces.
+_warm: deque[tuple] = deque(maxlen=32)
 
 
 def guided_smc(
@@ -46,29 +51,37 @@ def guided_smc(
     pace = smc.GUIDED if guide else smc.UNGUIDED
     for attempt in range(3):
         name = f"{origin}/{attempt}"
-        target = tuned_target(search if guide else None, traced, make_key(seed, attempt, PILOT), size, moves)
+        target = tuned_target(search if guide else None, traced, key_words(seed, attempt, PILOT), size, moves)
         # A GPU need not repeat its sums to the last bit, and saved islands belong to the saved guide.
         target = target._replace(guide=checkpoint.recall(f"{name}/guide", target.guide) or target.guide)
         checkpoint.keep(f"{name}/guide", target.guide)
         run = Run(target, size, moves, pace, (seed, attempt), progress, checkpoint, name)
-        islands = run.islands(range(_whole_waves(ISLANDS)))
-        can_afford_care = _work(run, islands) / size * island_size(traced, None) < CAREFUL_BUDGET
-        if pace is smc.GUIDED and attempt < 2 and can_afford_care and _is_struggling(islands):
-            # Whatever made this posterior hard to follow may have hidden modes from the search too.
-            pace, rough = smc.CAREFUL, run.combine(islands, search.rng)
-            for _ in range(4):
-                search.edit(some_draws(search, rough))
-                search.edit(search.modes[:1])
-            continue
-        needed = (
-            particles / size if particles else _islands_needed(run, islands, 1 if guide else UNGUIDED_EFFORT)
-        )
-        islands += run.islands(range(len(islands), _whole_waves(needed)))
-        samples = run.combine(islands, search.rng)
+        samples = None
+        if pace is smc.GUIDED and particles is None:
+            samples = importance_sample(target, size, moves, (seed, attempt), worth=WORTH, most=MOST_DRAWS)
+        if samples is not None:
+            checkpoint.write()
+        else:
+            islands = run.islands(range(_whole_waves(ISLANDS)))
+            can_afford_care = _work(run, islands) / size * island_size(traced, None) < CAREFUL_BUDGET
+            if pace is smc.GUIDED and attempt < 2 and can_afford_care and _is_struggling(islands):
+                # Whatever made this posterior hard to follow may have hidden modes from the search too.
+                pace, rough = smc.CAREFUL, run.combine(islands, search.rng)
+                for _ in range(4):
+                    search.edit(some_draws(search, rough))
+                    search.edit(search.modes[:1])
+                continue
+            effort = 1 if guide else UNGUIDED_EFFORT
+            needed = particles / size if particles else _islands_needed(run, islands, effort)
+            islands += run.islands(range(len(islands), _whole_waves(needed)))
+            samples = run.combine(islands, search.rng)
         missed = form.differentiable and agreed(misses_a_mode(search, samples))
         if not (missed and guide):
             break
         search.run()
+    assert samples is not None
+    if progress is not None:
+        progress(1.0)
     samples.diagnostics.update(modes=int(target.guide.size), guided=guide, reruns=attempt)
     if missed:
         advice = "use more particles" if guide else "run with the guide"
@@ -77,10 +90,14 @@ def guided_smc(
 
 
 def warm_up(traced: TracedModel, *, guide: bool, particles: int | None) -> None:
-    """Compile the sampler's programs, by running no stage of one island."""
-    target, moves = Target(traced, build_guide(traced), 0.0, 0.1), default_sweep(traced.form, guide)
-    island, _ = smc.start(as_words(make_key(0)), target, size=island_size(traced, particles), moves=moves)
-    smc.advance(island, target, 0, smc.GUIDED, moves=moves)
+    """Compile the sampler's programs, by running no stage of one island; once for each shape."""
+    size, moves = island_size(traced, particles), default_sweep(traced.form, guide)
+    leaves, structure = jax.tree.flatten(traced)
+    if (shape := (structure, size, moves, *map(jax.typeof, leaves))) not in _warm:
+        target = Target(traced, build_guide(traced), 0.0, 0.1)
+        island, _ = smc.start(key_words(0), target, size=size, moves=moves)
+        smc.advance(island, target, 0, smc.GUIDED, moves=moves)
+        _warm.append(shape)
 
 
 def island_size(traced: TracedModel, particles: int | None) -> int:

@@ -17,7 +17,7 @@ from radjax.inference import smc
 from radjax.inference.checkpoint import Checkpoint
 from radjax.inference.devices import Team, in_parallel
 from radjax.inference.guide import Match
-from radjax.inference.noise import as_words, make_key
+from radjax.inference.noise import key_words
 from radjax.inference.population import acceptance_rates
 from radjax.inference.position import Position
 from radjax.inference.samples import (
@@ -90,7 +90,7 @@ class Run:
             if all(running):
                 state = team.deal(running)
             else:
-                keys = team.deal([as_words(make_key(*self.seed, number)) for number in wave])
+                keys = team.deal([key_words(*self.seed, number) for number in wave])
                 state, _ = team.run(smc.start, keys, target, size=self.size, moves=self.moves)
             while not stop.is_set():
                 state = team.run(smc.advance, state, target, 1, self.pace, moves=self.moves)

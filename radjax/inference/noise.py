@@ -29,14 +29,14 @@ def draw_noise(key: PRNGKeyArray, normals: int, batch: tuple[int, ...]) -> Noise
 
 def make_key(*seeds: int) -> PRNGKeyArray:
     """A key from whole numbers of any size."""
-    return as_key(np.random.SeedSequence(seeds).generate_state(2))
+    return as_key(key_words(*seeds))
+
+
+def key_words(*seeds: int) -> np.ndarray:
+    """The same as plain numbers, which can be saved and dealt to devices."""
+    return np.random.SeedSequence(seeds).generate_state(2)
 
 
 def as_key(words: Any) -> PRNGKeyArray:
     """Philox is twice as fast as the default on a CPU, but not every supported JAX can shard it."""
     return jax.random.wrap_key_data(words, impl="philox4x32" if jax.device_count() == 1 else "threefry2x32")
-
-
-def as_words(key: PRNGKeyArray) -> np.ndarray:
-    """A key as plain numbers, which can be saved and dealt to devices."""
-    return np.asarray(jax.random.key_data(key))

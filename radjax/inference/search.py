@@ -4,6 +4,7 @@ Each round takes the best modes not yet tried and edits them in many ways at onc
 then climbed to its own mode. The search only informs the guide, so nothing here needs to be exact.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -146,15 +147,15 @@ class Search:
         components = self.form.position(flat.T, counts).components
         # Two sums over the live slots tell peaks apart whatever their labels, mirror images too.
         live = components * (np.arange(self.form.slots)[:, None, None] < counts)
-        marks = np.vstack([live.sum(axis=0), np.abs(live).sum(axis=0), heights / 10]).T
+        marks = np.vstack([live.sum(axis=0), np.abs(live).sum(axis=0), heights / 10])
         with np.errstate(invalid="ignore"):
-            same = (np.abs(marks[:, None] - marks).max(axis=-1) < 0.01) & (counts[:, None] == counts)
-        rows: list[int] = []
+            same = (np.abs(marks[:, None] - marks[..., None]) < 0.01).all(axis=0) & (
+                counts[:, None] == counts
+            )
+        rows, taken, is_open = [], Counter[int](), heights > -np.inf
         for row in np.argsort(-heights).tolist():
-            if (
-                heights[row] > -np.inf
-                and not same[row, rows].any()
-                and np.sum(counts[rows] == counts[row]) < MAX_MODES
-            ):
+            if is_open[row] and taken[counts[row]] < MAX_MODES:
                 rows.append(row)
+                taken[counts[row]] += 1
+                is_open &= ~same[row]
         return rows

@@ -22,7 +22,7 @@ from radjax.inference.guided_smc import island_size
 from radjax.inference.ladder import adapted_steps, anneal, bridge_sums, bridged, time_shares
 from radjax.inference.model import Form
 from radjax.inference.moves.metropolis import Move
-from radjax.inference.noise import make_key
+from radjax.inference.noise import key_words, make_key
 from radjax.inference.population import acceptance_rates, default_sweep, draw_population
 from radjax.inference.programs import Program
 from radjax.inference.samples import (
@@ -66,7 +66,9 @@ def simulated_tempering(
     traced, betas = search.traced, _betas(temperatures)
     moves = tuple(moves or default_sweep(traced.form, guide))
     width, length = _effort(traced.form, guide, iterations or (particles and 4 * particles), chains)
-    target = tuned_target(search if guide else None, traced, make_key(seed), island_size(traced, None), moves)
+    target = tuned_target(
+        search if guide else None, traced, key_words(seed), island_size(traced, None), moves
+    )
     walkers, share = _start(target, moves, width, np.random.default_rng([seed, 1]))
 
     ladder, log_evidences = anneal(walkers, betas, 2 if guide else int(np.clip(length // 64, 2, 16)))

@@ -9,13 +9,11 @@ from dataclasses import replace
 
 import jax
 import numpy as np
-from jaxtyping import PRNGKeyArray
 
 from radjax.inference import smc
 from radjax.inference.guide import MAX_MODES, build_guide
 from radjax.inference.model import TracedModel
 from radjax.inference.modes import Mode
-from radjax.inference.noise import as_words
 from radjax.inference.search import Search
 from radjax.inference.tails import tail_fits
 from radjax.inference.target import Target
@@ -26,7 +24,7 @@ PILOT_SIZE, PILOT_STAGES, PILOT_PACE = 2**14, 30, smc.Pace(1 / 3, 2)
 
 
 def tuned_target(
-    search: Search | None, model: TracedModel, key: PRNGKeyArray, size: int, moves: tuple
+    search: Search | None, model: TracedModel, key: np.ndarray, size: int, moves: tuple
 ) -> Target:
     """The target at β = 0: the tuned guide, or without a search the prior."""
     modes = [] if search is None else search.best()
@@ -45,7 +43,7 @@ def tuned_target(
     step = float(min(0.1, *(mode.spreads.min(initial=1) / 2 for mode in modes)))
     target = Target(model, build_guide(model, modes, guess, leads), 0.0, step)
 
-    pilot, log_weights = smc.start(as_words(key), target, size=min(size, PILOT_SIZE), moves=moves)
+    pilot, log_weights = smc.start(key, target, size=min(size, PILOT_SIZE), moves=moves)
     log_weights = np.asarray(log_weights, float)
     if not np.isfinite(log_weights).any():
         return target

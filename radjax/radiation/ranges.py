@@ -95,7 +95,7 @@ def refuse_pinned(ranges: dict[str, Range], names: Collection[str], best: Scene)
 def pressed(ranges: dict[str, Range], names: Collection[str], result: Result) -> dict[str, Range]:
     """Wider versions of those of the named ranges on which the posterior presses."""
     wider = {}
-    firm = [slot for slot, source in enumerate(result.components) if source["probability"] > 0.9]
+    firm = [slot for slot in range(result.count) if np.isnan(result.draws["x"][..., slot]).mean() < 0.1]
     for name in names:
         draws = result.draws[name].reshape(-1, result.draws[name][0, 0].size)
         share = ranges[name].share(

@@ -5,7 +5,7 @@ The mean of such draws is a place where the component surely is not, so each clo
 
 import numpy as np
 
-MOST_DRAWS, LEAST_DRAWS = 2048, 200
+MOST_DRAWS, LEAST_DRAWS = 1024, 200
 LEAST_SHARE = 0.05  # Of all draws, for a cloud.
 VALLEY_SHARE, DEPTH = 0.015, 10  # Between two clouds, this share of the draws lies so many times thinner.
 

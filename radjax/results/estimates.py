@@ -10,16 +10,12 @@ CREDIBILITY = 0.95
 
 def estimate(draws: np.ndarray) -> dict[str, float]:
     """The mean, the sd, and the shortest interval that holds 95% of the draws that are not NaN."""
-    values = np.sort(draws[~np.isnan(draws)])
+    values = np.sort(draws[~np.isnan(draws)]).astype(float)
     inside = math.ceil(CREDIBILITY * len(values))
     first = np.argmin(values[inside - 1 :] - values[: len(values) - inside + 1])
-    low, high = values[first], values[first + inside - 1]
-    return {
-        "mean": float(values.mean(dtype=float)),
-        "sd": float(values.std(dtype=float)),
-        "low": float(low),
-        "high": float(high),
-    }
+    low, high, mean = values[first], values[first + inside - 1], values.mean()
+    sd = math.sqrt(np.square(values - mean).mean())
+    return {"mean": float(mean), "sd": sd, "low": float(low), "high": float(high)}
 
 
 def describe(value: dict[str, float]) -> tuple[str, str]:
