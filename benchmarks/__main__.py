@@ -10,7 +10,19 @@ from benchmarks import baseline
 from benchmarks.common import warm_seconds
 from radjax.inference.devices import describe_devices
 
-SUITES = ["main_job", "paper_methods", "cracks", "field", "large", "sweeps", "planning", "peers"]
+SUITES = [
+    "main_job",
+    "paper_methods",
+    "cracks",
+    "field",
+    "large",
+    "sweeps",
+    "planning",
+    "peers",
+    "entry_points",
+    "calibration",
+    "fuzz",
+]
 
 
 def main() -> None:

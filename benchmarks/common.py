@@ -6,6 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from matplotlib.figure import Figure
+
+from radjax.results.plots import save_figure
+
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests" / "data"
 SHARED = (
@@ -18,6 +22,12 @@ class Row(NamedTuple):
     measured: str
     target: str = ""
     met: bool | None = None
+
+
+def save_picture(figure: Figure, name: str) -> Row:
+    """Write a picture to `build/`, from where it can be copied into the manual."""
+    save_figure(figure, ROOT / "build" / name)
+    return Row("picture", f"build/{name}")
 
 
 def warm_seconds(job: Callable[[int], object], repeats: int = 5) -> float:

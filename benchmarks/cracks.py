@@ -1,4 +1,4 @@
-"""Crack finding: its statistical checks and its times. `python -m benchmarks.cracks` prints the checks."""
+"""Crack finding: its statistical checks and its times."""
 
 import json
 from collections.abc import Iterator
@@ -158,8 +158,3 @@ def _distance(point: np.ndarray, outline: list) -> float:
     return (
         0.0 if Path(outline).contains_point(point) else float(np.linalg.norm(outline - point, axis=1).min())
     )
-
-
-if __name__ == "__main__":
-    for row in checks():
-        print(*row, sep=" | ", flush=True)

@@ -1,7 +1,4 @@
-"""Surveys from the field: the airborne flights, sources added to them, invariance, and speed.
-
-`python -m benchmarks.field` prints the studies alone.
-"""
+"""Surveys from the field: the airborne flights, sources added to them, invariance, and speed."""
 
 import tempfile
 from collections.abc import Iterator
@@ -123,8 +120,3 @@ def detection(name: str) -> Iterator[Row]:
         error = f", median error {np.median(hits):.2g} m" if len(hits) else ""
         yield Row(f"{name}: {strength:,.0f} cps at 1 m found", f"{len(hits)} of {surveys}{error}")
     yield Row(f"{name}: false sources beside those added", f"{false} in {surveys} surveys")
-
-
-if __name__ == "__main__":
-    for row in checks():
-        print(*row, sep=" | ", flush=True)

@@ -12,6 +12,7 @@ from radjax.cracks.measurements import read_measurements
 from radjax.cracks.simulation import PAPER_CRACKS, simulate_cracks
 from radjax.cracks.solver import voltage_change
 from radjax.inference.devices import on_cpu
+from radjax.inference.programs import jit
 
 SHRINK = 2**8 if on_cpu() else 1  # Without a GPU this only shows that the suite runs.
 
@@ -21,7 +22,7 @@ def solve_rate(block: int) -> float:
     protocol = read_measurements(simulate_cracks([], patterns=1), electrodes=60).protocol
     ends = np.array(PAPER_CRACKS).T[..., None] + np.random.default_rng(0).normal(0, 0.005, (4, 3, block))
     arguments = jax.device_put((ends, protocol))
-    solve = jax.jit(
+    solve = jit(
         jax.vmap(
             lambda ends, protocol: voltage_change(*ends, np.ones(3, bool), protocol, order=4), (-1, None)
         )

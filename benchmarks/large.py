@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -24,7 +26,7 @@ from radjax.inference.population import draw_population, sweep
 from radjax.inference.programs import jit
 from radjax.inference.target import Target
 from tests.cases import THREE_FREE, position_errors
-from tests.command import flags
+from tests.command import COMMAND, flags
 
 STEPS = 100
 
@@ -85,6 +87,31 @@ def scattered_sources(count: int, side: int) -> tuple[np.ndarray, object]:
     )
     return truth, radjax.simulate(
         truth, region=(0, metres, 0, metres), grid=(side, side), exposure=2, background_rate=2, height=1
+    )
+
+
+def checks() -> Iterator[Row]:
+    """Twenty real kills of the command, each at a random moment after it has gone on from its checkpoint."""
+    rng = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "run.npz"
+        command = [*COMMAND, "locate", THREE_SOURCES, *flags(THREE_FREE), "--particles", str(2**21), "--json"]
+        expected, killed = subprocess.check_output(command), 0
+        command += ["--checkpoint", path]
+        for _ in range(20):
+            written = path.exists() and path.stat().st_mtime_ns
+            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+                while process.poll() is None and written == (path.exists() and path.stat().st_mtime_ns):
+                    time.sleep(0.005)
+                time.sleep(rng.uniform(0, 0.3))
+                process.kill()
+            killed += process.returncode == -signal.SIGKILL
+        is_same = subprocess.check_output(command) == expected
+    yield Row(
+        f"after {killed} kills, the result",
+        "the same" if is_same else "another",
+        "the same",
+        is_same and killed == 20,
     )
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -14,6 +15,8 @@ import numpy as np
 import radjax
 from benchmarks import baseline
 from benchmarks.common import DATA, SHARED, Row, absent, timed, warm_seconds
+from radjax.inference.devices import in_parallel
+from radjax.inference.programs import jit
 from radjax.radiation.problem import Assumptions, pose
 from tests.cases import FAINT, REFERENCE, THREE_FIXED, THREE_FREE, moments, position_errors
 
@@ -32,7 +35,7 @@ def checks() -> Iterator[Row]:
     yield from reference_values()
     yield from real_detectors()
     for likelihood in ("poisson", "robust"):
-        missed = sum(misses_a_mode(seed, likelihood) for seed in range(200))
+        missed = sum(in_parallel(partial(misses_a_mode, likelihood=likelihood), range(200)))
         yield Row(
             f"200 random layouts, {likelihood}: runs that miss a mode", str(missed), "2 at most", missed <= 2
         )
@@ -145,7 +148,7 @@ def likelihood_rate() -> Row:
     draws = np.random.default_rng(0).normal(size=(9, size))
     scenes = jax.jit(type(model).scene)(model, model.form.position(draws, np.full(size, 3)))
     sources = jax.device_put(draws.T.reshape(size, 3, 3))
-    ours = jax.jit(jax.vmap(model.form.log_likelihood, in_axes=(-1, None)))
+    ours = jit(jax.vmap(model.form.log_likelihood, in_axes=(-1, None)))
     theirs = jax.jit(jax.vmap(baseline.log_likelihood))
     our_rate = size / warm_seconds(lambda _: ours(scenes, model.data).block_until_ready(), 201)
     their_rate = size / warm_seconds(lambda _: theirs(sources).block_until_ready(), 201)

@@ -1,7 +1,4 @@
-"""The two methods and the second likelihood of Yee et al. (2011): are they right, and how fast?
-
-python -m benchmarks.paper_methods    # the statistical studies
-"""
+"""The two methods and the second likelihood of Yee et al. (2011): are they right, and how fast?"""
 
 import json
 from collections.abc import Iterator
@@ -168,15 +165,3 @@ def _gaussian(seed: int) -> dict:
 
 def _field(result: radjax.Result, statistic: str) -> np.ndarray:
     return np.array([[source[name][statistic] for name in NAMES] for source in result.components])
-
-
-if __name__ == "__main__":
-    for row in checks():
-        print(
-            row.name,
-            row.measured,
-            row.target,
-            {None: "", True: "met", False: "MISSED"}[row.met],
-            sep=" | ",
-            flush=True,
-        )

@@ -11,7 +11,9 @@ import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import blackjax
 import jax
@@ -20,11 +22,13 @@ import numpy as np
 from blackjax.ns import utils as nested
 from blackjax.smc import extend_params
 from blackjax.smc.tuning.from_particles import particles_covariance_matrix
+from matplotlib.axes import Axes
 
 import radjax
 from benchmarks import baseline
-from benchmarks.common import Row, timed
+from benchmarks.common import Row, save_picture, timed
 from benchmarks.main_job import THREE_SOURCES
+from radjax.results.plots import colour, figure_of
 from tests.cases import REFERENCE, THREE_FIXED
 
 SEEDS = range(1, 4)
@@ -95,12 +99,27 @@ def ours(seed: int) -> float:
     return radjax.locate(THREE_SOURCES, seed=seed, **THREE_FIXED).log_evidence
 
 
-def row(name: str, seconds: list[float], evidences: list[float], b: float) -> Row:
-    errors = np.array(evidences) - TRUTH
-    # Without the weak source the evidence is 25 nats lower or worse.
-    outcome = f"log evidence off by {np.sqrt(np.mean(errors**2)):.2g} rms; "
-    outcome += f"all three found in {np.sum(errors > -10)} of {len(errors)}"
-    return Row(name, f"{timed(name, float(np.median(seconds)), b).measured}; {outcome}")
+class Runs(NamedTuple):
+    """One sampler's seeds."""
+
+    seconds: list[float]
+    errors: np.ndarray  # Of the log evidence.
+
+    @classmethod
+    def of(cls, sampler: Callable[[int], float]) -> "Runs":
+        sampler(0)
+        seconds, evidences = [], []
+        for seed in SEEDS:
+            start = time.perf_counter()
+            evidences.append(sampler(seed))
+            seconds.append(time.perf_counter() - start)
+        return cls(seconds, np.array(evidences) - TRUTH)
+
+    def row(self, name: str, b: float) -> Row:
+        # Without the weak source the evidence is 25 nats lower or worse.
+        outcome = f"log evidence off by {np.sqrt(np.mean(self.errors**2)):.2g} rms; "
+        outcome += f"all three found in {np.sum(self.errors > -10)} of {len(self.errors)}"
+        return Row(name, f"{timed(name, float(np.median(self.seconds)), b).measured}; {outcome}")
 
 
 def timings(b: float) -> Iterator[Row]:
@@ -110,32 +129,38 @@ def timings(b: float) -> Iterator[Row]:
         "BlackJAX SMC, stock random walk": stock_smc,
         "BlackJAX nested sampling": nested_sampling,
     }
-    for name, sampler in samplers.items():
-        sampler(0)
-        seconds, evidences = [], []
-        for seed in SEEDS:
-            start = time.perf_counter()
-            evidences.append(sampler(seed))
-            seconds.append(time.perf_counter() - start)
-        yield row(name, seconds, evidences, b)
-
-    python = os.environ.get("PEERS_PYTHON")
-    if python is None:
+    runs = {name: Runs.of(sampler) for name, sampler in samplers.items()}
+    if python := os.environ.get("PEERS_PYTHON"):
+        seconds, evidences = in_own_python(python, "particles", "log_evidence")
+        runs["particles, waste-free SMC"] = Runs(seconds, np.array(evidences) - TRUTH)
+    yield from (own.row(name, b) for name, own in runs.items())
+    if python:
+        seconds, counts = in_own_python(python, "eryn", "count")
+        spent = timed("", float(np.median(seconds)), b).measured
+        yield Row(
+            "Eryn, count free", f"{spent}; no evidence; count right in {counts.count(3)} of {len(counts)}"
+        )
+    else:
         yield Row("particles and Eryn", "skipped: set PEERS_PYTHON")
-        return
+    yield save_picture(figure_of(partial(plot, runs), (7.5, 4.2)), "peers.png")
+
+
+def in_own_python(python: str, name: str, figure: str) -> tuple[list[float], list[float]]:
     script = Path(__file__).with_name("numpy_peers.py")
-    for name in ("particles", "eryn"):
-        runs = [
-            json.loads(subprocess.check_output([python, script, name, str(seed)]).splitlines()[-1])
-            for seed in SEEDS
-        ]
-        seconds = [run["seconds"] for run in runs]
-        if name == "particles":
-            yield row("particles, waste-free SMC", seconds, [run["log_evidence"] for run in runs], b)
-        else:
-            right = sum(run["count"] == 3 for run in runs)
-            yield Row(
-                "Eryn, count free",
-                f"{timed(name, float(np.median(seconds)), b).measured}; "
-                f"no evidence; count right in {right} of {len(runs)}",
-            )
+    runs = [
+        json.loads(subprocess.check_output([python, script, name, str(seed)]).splitlines()[-1])
+        for seed in SEEDS
+    ]
+    return [run["seconds"] for run in runs], [run[figure] for run in runs]
+
+
+def plot(runs: dict[str, Runs], ax: Axes) -> None:
+    for index, (name, own) in enumerate(runs.items()):
+        ax.loglog(own.seconds, np.abs(own.errors), "osD^v"[index], color=colour(index), label=name)
+    ax.axhline(0.1, color="0.5", linewidth=0.8, linestyle="--", label="target")
+    ax.set(
+        xlabel="warm time (s)",
+        ylabel="error of the log evidence (nats)",
+        title="Three sources, one mark a seed",
+    )
+    ax.legend(frameon=False, fontsize="small")

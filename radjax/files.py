@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves either the old one or the new one, never a part."""
+"""Saved files: written so that a crash leaves the old one or the new one, and read only in a known format."""
 
 import os
 import secrets
@@ -7,6 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from radjax.errors import InputError
+
+
+def require_format(path: str | os.PathLike, version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(f"{path}: format {version} is newer than this radjax reads; upgrade radjax.")
 
 
 @contextmanager

@@ -1,13 +1,21 @@
-"""`radjax.load`: a saved result, as the kind that was saved."""
+"""`radjax.load`: a saved file, as the kind that was saved."""
 
 from os import PathLike
+from typing import Any
 
 from radjax.cracks.result import CrackResult
 from radjax.radiation.result import SourceResult
 from radjax.results import storage
+from radjax.results.netcdf import opened
 from radjax.results.result import Result
+from radjax.sweeps.result import Sweep
 
 
-def load(path: str | PathLike) -> Result:
-    """Open a file that `result.save` or `--out` wrote."""
-    return storage.load(path, {kind.noun: kind for kind in (Result, SourceResult, CrackResult)})
+def load(path: str | PathLike) -> Any:
+    """Open a file that `save` or `--out` wrote: a `Result` of its own kind, or a `Sweep`."""
+    with opened(path) as tree:
+        if "radjax_sweep" in tree.attrs:
+            return Sweep.from_tree(tree, path)
+        return storage.from_tree(
+            tree, path, {kind.noun: kind for kind in (Result, SourceResult, CrackResult)}
+        )

@@ -4,7 +4,6 @@ import itertools
 import json
 
 import arviz_stats
-import h5netcdf
 import numpy as np
 import pytest
 from cases import DATA, THREE_FREE
@@ -14,7 +13,6 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 
 import radjax
-from radjax.files import replacing
 from radjax.results.estimates import estimate
 from radjax.results.plots import credible_region
 from radjax.results.relabel import relabel
@@ -95,49 +93,3 @@ def test_the_map_has_units_and_a_region_for_each_source(result):
             patch.get_path().contains_point((source["x"]["mean"], source["y"]["mean"]))
             for patch in ax.patches
         )
-
-
-def test_a_saved_result_opens_whole(result, tmp_path):
-    result.save(tmp_path / "result.nc")
-    loaded = radjax.load(tmp_path / "result.nc")
-    assert type(loaded) is type(result)
-    assert loaded.to_dict() == result.to_dict()
-    np.testing.assert_equal(
-        (loaded.draws, loaded.observed, loaded.traces), (result.draws, result.observed, result.traces)
-    )
-
-
-def test_a_file_of_format_1_opens_whole():
-    saved = radjax.load(DATA / "format_1_sources.nc")
-    assert [round(source["x"]["mean"]) for source in saved.sources] == [22, 68, 80]
-    assert saved.observed["counts"].shape == (64,)
-    assert "3 sources" in saved.summary()
-
-
-def test_damaged_and_newer_files_are_refused_by_name(result, tmp_path):
-    whole, cut = tmp_path / "newer.nc", tmp_path / "cut.nc"
-    result.save(whole)
-    cut.write_bytes(whole.read_bytes()[:20000])
-    with h5netcdf.File(whole, "a") as file:
-        file.attrs["radjax_format"] = 99
-    for path, message in (
-        (cut, "cut.nc: truncated"),
-        (whole, "newer.nc: format 99"),
-        (DATA / "faint.csv", "not a radjax"),
-    ):
-        with pytest.raises(radjax.InputError, match=message):
-            radjax.load(path)
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    path = tmp_path / "kept.txt"
-    path.write_text("old")
-
-    def fail_halfway():
-        with replacing(path) as temporary:
-            temporary.write_text("ne")
-            raise OSError(28, "No space left on device")
-
-    with pytest.raises(radjax.InputError, match="No space"):
-        fail_halfway()
-    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]

@@ -153,13 +153,13 @@ def test_cells_without_any_component_are_summarised():
 def test_files_hold_the_sweep_and_keep_text_as_text(tmp_path):
     cells = radjax.sweep(answer, vary={"idle": ["=1+1", "<b>$^$"], "shift": [0, 1, None]})
     saved, table, picture = cells.write(tmp_path / "sweep")
-    xr.testing.assert_equal(radjax.Sweep.open(saved), cells)
-    assert radjax.Sweep.open(saved).summary() == cells.summary()
+    xr.testing.assert_equal(radjax.load(saved), cells)
+    assert radjax.load(saved).summary() == cells.summary()
     assert pd.read_csv(table)["idle"][0] == "'=1+1"
     assert "<b>$" not in cells._repr_html_()
     assert json.loads(cells.to_json())["cells"][2]["count"] is None
-    with pytest.raises(InputError, match="not a sweep"):
-        radjax.Sweep.open(picture)
+    with pytest.raises(InputError, match="not a radjax result"):
+        radjax.load(picture)
 
 
 @pytest.mark.parametrize("sobol", [None, 4])

@@ -42,7 +42,7 @@ def plan(
     from radjax.radiation import planning
 
     chosen = planning.plan(
-        radjax.load(result),  # type: ignore[arg-type]
+        radjax.load(result),
         readings,
         candidates=candidates,
         exposure=exposure,

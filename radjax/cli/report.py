@@ -17,6 +17,10 @@ def report(
 ) -> None:
     """Write a saved result as one self-contained HTML page."""
     loaded, page = radjax.load(result), out or result.parent
+    if not isinstance(loaded, radjax.Result):
+        raise InputError(
+            f"{result}: a sweep has no report; see the table and plots that --out wrote beside it."
+        )
     if page.is_dir():
         page /= f"{result.stem}.html"
     if page.exists() and page.samefile(result):

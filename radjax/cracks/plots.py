@@ -14,8 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from radjax.cracks.coordinates import END_POINTS
 from radjax.cracks.result import CrackResult
 from radjax.errors import InputError
-from radjax.files import replacing
-from radjax.results.plots import axes, colour, credible_region, thinned
+from radjax.results.plots import axes, colour, credible_region, figure_of, save_figure, thinned
 
 SAMPLED = 200
 
@@ -82,13 +81,11 @@ def plot_traces(result: CrackResult, figure: Figure | None = None) -> Figure:
 
 def save_further_plots(result: CrackResult, stem: str | PathLike) -> list[Path]:
     """Write the probability map and, if the run has them, the traces."""
-    figures = {Path(f"{stem}-probability.png"): Figure(figsize=(7.5, 6), layout="constrained")}
-    plot_probability(result, next(iter(figures.values())).add_subplot())
+    figures = {Path(f"{stem}-probability.png"): figure_of(result.plot_probability)}
     if "beta" in result.traces:
         figures[Path(f"{stem}-traces.png")] = plot_traces(result, Figure((9, 5.5), layout="constrained"))
     for path, figure in figures.items():
-        with replacing(path) as temporary:
-            figure.savefig(temporary, dpi=130)
+        save_figure(figure, path)
     return list(figures)
 
 

@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.files import replacing
+from radjax.files import replacing, require_format
 from radjax.inference.devices import agreed
 from radjax.inference.model import TracedModel
 
@@ -47,10 +47,7 @@ class Checkpoint:
             version, found = int(self._arrays.pop("format")), str(self._arrays.pop("origin"))
         except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
             raise InputError(f"{self.path}: damaged or not a radjax checkpoint; name another file.") from None
-        if version != FORMAT_VERSION:
-            raise InputError(
-                f"{self.path}: format {version} is newer than this radjax reads; upgrade radjax."
-            )
+        require_format(self.path, version, FORMAT_VERSION)
         if found != origin:
             raise InputError(
                 f"{self.path}: a checkpoint of other data or settings; name another file, or delete it."
@@ -74,7 +71,7 @@ class Checkpoint:
                 }
 
     def is_due(self) -> bool:
-        return self.path is not None and agreed(time.monotonic() >= self._next_write)
+        return self.path is not None and bool(agreed(time.monotonic() >= self._next_write))
 
     def write(self) -> None:
         """Replace the file, from the first host only."""

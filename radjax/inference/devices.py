@@ -79,9 +79,9 @@ def describe_devices() -> str:
     return f"{len(found)} × {found[0].device_kind}" if len(found) > 1 else found[0].device_kind
 
 
-def agreed(decision: bool) -> bool:
+def agreed(decision: int) -> int:
     """The first host's decision, so that all hosts go the same way."""
-    return bool(multihost_utils.broadcast_one_to_all(decision)) if jax.process_count() > 1 else decision
+    return int(multihost_utils.broadcast_one_to_all(decision)) if jax.process_count() > 1 else decision
 
 
 def in_parallel(

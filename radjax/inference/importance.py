@@ -42,8 +42,8 @@ def importance_sample(
             return None
         weights = np.exp(log_weights - log_weights.max())
         effective = weights.sum() ** 2 / (weights**2).sum()
-        needed = math.ceil(len(batches) * worth * wanted / effective)
-        if agreed(needed > most * CHAINS):
+        needed = agreed(math.ceil(len(batches) * worth * wanted / effective))
+        if needed > most * CHAINS:
             return None
     _, components, shared, count, log_likelihood, tally = (
         np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True)

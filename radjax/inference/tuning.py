@@ -19,6 +19,7 @@ from radjax.inference.tails import tail_fits
 from radjax.inference.target import Target
 
 DEFENSIVE_SHARE = 0.03  # The least that the plain prior keeps, which bounds the weights.
+RARE_SHARE = 0.06  # The least for each count's best mode. A rare one is often a ridge, with uneven weights.
 NEGLIGIBLE = 0.01  # A mode with less would cost more than it helps, unless it stands for a count or a tail.
 PILOT_SIZE, PILOT_STAGES, PILOT_PACE = 2**14, 30, smc.Pace(1 / 3, 2)
 
@@ -65,12 +66,14 @@ def tuned_target(
     # The power favours rare counts, whose probabilities would otherwise be the roughest.
     shares = 0.93 * found**0.8 / (found**0.8).sum() + 0.07 * guess
     shares[-1] = np.maximum(shares[-1], DEFENSIVE_SHARE * np.exp(log_counts))
-    counts_of_modes = [mode.count for mode in modes]
-    is_best_of_count = np.array([count not in counts_of_modes[:i] for i, count in enumerate(counts_of_modes)])
+    # Laplace overrates two components on top of each other, so the pilot names a best of each count too.
+    anchors = np.array([mode.count for mode in modes])
+    by_count = [np.flatnonzero(anchors == count) for count in np.unique(anchors)]
+    best = [i for own in by_count for i in (own[0], own[found[own].sum(axis=1).argmax()])]
+    shares[best, anchors[best]] = np.maximum(shares[best, anchors[best]], RARE_SHARE)
     held = np.maximum(found[:-1].sum(axis=1), masses / masses.sum() / 5)
-    keep = np.flatnonzero(
-        held > np.where(is_best_of_count | [mode in tails for mode in modes], NEGLIGIBLE / 100, NEGLIGIBLE)
-    )
+    is_special = [i in best or mode in tails for i, mode in enumerate(modes)]
+    keep = np.flatnonzero(held > np.where(is_special, NEGLIGIBLE / 100, NEGLIGIBLE))
     refitted = [_refit(modes[i], place.white[modes[i].coordinates(model.form)], of_modes[i]) for i in keep]
     return target._replace(guide=build_guide(model, refitted, shares[[*keep, -1]], leads))
 

@@ -83,13 +83,12 @@ class Plan:
 
     def write(self, stem: str | PathLike) -> list[Path]:
         """Write the places as `stem`.csv and their map as `stem`.png; returns both paths."""
-        from radjax.results.plots import figure_of
+        from radjax.results.plots import figure_of, save_figure
 
         table, picture = Path(f"{stem}.csv"), Path(f"{stem}.png")
         with replacing(table) as temporary:
             self.to_frame().to_csv(temporary, index=False)
-        with replacing(picture) as temporary:
-            figure_of(self.plot).savefig(temporary, dpi=130)
+        save_figure(figure_of(self.plot), picture)
         return [table, picture]
 
     def __repr__(self) -> str:

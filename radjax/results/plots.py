@@ -36,8 +36,7 @@ def figure_of(draw: Callable[[Axes], Any], size: tuple[float, float] = (7.5, 6))
     return figure
 
 
-def save_plot(result: Result, path: str | PathLike) -> None:
-    figure = figure_of(result.plot)
+def save_figure(figure: Figure, path: str | PathLike) -> None:
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=130)
 

@@ -217,11 +217,11 @@ class Result:
 
     def write(self, stem: str | PathLike) -> list[Path]:
         """Write all that `--out` does, each file named `stem` plus its suffix; returns their paths."""
-        from radjax.results.plots import save_plot
+        from radjax.results.plots import figure_of, save_figure
 
         saved, picture = Path(f"{stem}.nc"), Path(f"{stem}.png")
         self.save(saved)
-        save_plot(self, picture)
+        save_figure(figure_of(self.plot), picture)
         return [saved, picture]
 
     def __repr__(self) -> str:

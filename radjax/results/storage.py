@@ -1,7 +1,4 @@
-"""A result as an ArviZ tree, and that tree as a versioned netCDF file.
-
-The file holds arrays and one JSON attribute, so opening it runs no code from it.
-"""
+"""A result as an ArviZ tree, and that tree as a file: its arrays, and all else as one JSON attribute."""
 
 import json
 from collections.abc import Mapping
@@ -11,8 +8,8 @@ from os import PathLike
 import numpy as np
 import xarray as xr
 
-from radjax.errors import InputError
-from radjax.files import replacing
+from radjax.files import require_format
+from radjax.results.netcdf import write_tree
 from radjax.results.result import Result
 
 FORMAT_VERSION = 1
@@ -51,32 +48,17 @@ def save(result: Result, path: str | PathLike) -> None:
         "radjax_kind": result.noun,
         "radjax_result": json.dumps(facts),
     }
-    with replacing(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf")
+    write_tree(tree, path)
 
 
-def load(path: str | PathLike, kinds: Mapping[str, type[Result]]) -> Result:
-    """Open a saved result as the class that `kinds` gives for its noun."""
-    try:
-        with xr.open_datatree(
-            path, engine="h5netcdf", decode_times=False, decode_timedelta=False, phony_dims="sort"
-        ) as tree:
-            version = int(tree.attrs["radjax_format"])
-            if version > FORMAT_VERSION:
-                raise InputError(f"{path}: format {version} is newer than this radjax reads; upgrade radjax.")
-            facts = json.loads(tree.attrs["radjax_result"])
-            facts["count_probabilities"] = np.array(facts["count_probabilities"])
-            for name, group in GROUPS.items():
-                facts[name] = {key: array.to_numpy() for key, array in tree[group].data_vars.items()}
-            return kinds[tree.attrs["radjax_kind"]](**facts)
-    except InputError:
-        raise
-    except FileNotFoundError:
-        raise InputError(f"{path}: no such file; check the name.") from None
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"{path}: truncated, damaged or not a radjax result; give a file that radjax saved."
-        ) from error
+def from_tree(tree: xr.DataTree, path: str | PathLike, kinds: Mapping[str, type[Result]]) -> Result:
+    """A saved result, as the class that `kinds` gives for its noun."""
+    require_format(path, int(tree.attrs["radjax_format"]), FORMAT_VERSION)
+    facts = json.loads(tree.attrs["radjax_result"])
+    facts["count_probabilities"] = np.array(facts["count_probabilities"])
+    for name, group in GROUPS.items():
+        facts[name] = {key: array.to_numpy() for key, array in tree[group].data_vars.items()}
+    return kinds[tree.attrs["radjax_kind"]](**facts)
 
 
 def _dataset(arrays: Mapping[str, np.ndarray], axis: str) -> xr.Dataset:

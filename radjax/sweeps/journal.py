@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.files import replacing
+from radjax.files import replacing, require_format
 from radjax.sweeps.figures import Figures
 
 FORMAT_VERSION = 1
@@ -101,6 +101,5 @@ def _read(path: Path) -> dict[str, Figures]:
         raise InputError(
             f"{path}: damaged, or not a sweep's checkpoint; remove it or name another."
         ) from None
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path}: format {version} is newer than this radjax reads; upgrade radjax.")
+    require_format(path, version, FORMAT_VERSION)
     return cells

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import xarray as xr
 
-from radjax.errors import InputError
-from radjax.files import replacing
+from radjax.files import replacing, require_format
 from radjax.results.estimates import align
+from radjax.results.netcdf import write_tree
 from radjax.results.result import Text
 from radjax.sweeps import sensitivity
 from radjax.sweeps.sensitivity import shown
@@ -41,19 +41,9 @@ class Sweep(xr.Dataset):
         return cls(dataset.data_vars, dataset.coords, dataset.attrs)
 
     @classmethod
-    def open(cls, path: str | PathLike) -> Self:
-        """A sweep that `save` or `--out` wrote."""
-        try:
-            saved = xr.load_dataset(path, engine="h5netcdf", decode_times=False, decode_timedelta=False)
-            version = int(saved.attrs.pop("radjax_sweep"))
-        except FileNotFoundError:
-            raise InputError(f"{path}: no such file; check the name.") from None
-        except (OSError, KeyError, ValueError, RuntimeError) as error:
-            raise InputError(
-                f"{path}: truncated, damaged or not a sweep; give one that radjax saved."
-            ) from error
-        if version > FORMAT_VERSION:
-            raise InputError(f"{path}: format {version} is newer than this radjax reads; upgrade radjax.")
+    def from_tree(cls, tree: xr.DataTree, path: str | PathLike) -> Self:
+        saved = tree.to_dataset().load().drop_encoding()
+        require_format(path, int(saved.attrs.pop("radjax_sweep")), FORMAT_VERSION)
         return cls.of(saved)
 
     def statement(self) -> Text:
@@ -133,12 +123,17 @@ class Sweep(xr.Dataset):
         return json.dumps({"settings": settings, "statement": sensitivity.statement(self), "cells": cells})
 
     def save(self, path: str | PathLike) -> None:
-        """Write a netCDF file that `Sweep.open` reads. An old file gives way only to a whole new one."""
-        with replacing(path) as temporary:
-            self.assign_attrs(radjax_sweep=FORMAT_VERSION).to_netcdf(temporary, engine="h5netcdf")
+        """Write a netCDF file that `radjax.load` opens. An old file gives way only to a whole new one."""
+        write_tree(
+            xr.DataTree(
+                xr.Dataset(self.data_vars, self.coords, self.attrs | {"radjax_sweep": FORMAT_VERSION})
+            ),
+            path,
+        )
 
     def write(self, stem: str | PathLike) -> list[Path]:
         """Write all that `--out` does, each file named `stem` plus its suffix; returns their paths."""
+        from radjax.results.plots import save_figure
         from radjax.sweeps.plots import overview
 
         saved, table, picture = (Path(f"{stem}.{suffix}") for suffix in ("nc", "csv", "png"))
@@ -146,8 +141,7 @@ class Sweep(xr.Dataset):
         with replacing(table) as temporary:
             rows = self.table().map(_as_text).rename(columns=_as_text)
             rows.assign(radjax_format=FORMAT_VERSION).to_csv(temporary, index=False)
-        with replacing(picture) as temporary:
-            overview(self).savefig(temporary, dpi=130)
+        save_figure(overview(self), picture)
         return [saved, table, picture]
 
     def _repr_html_(self) -> str:

@@ -24,6 +24,8 @@ from radjax.sweeps import pareto
 
 LARGEST_K = 0.7
 LEAST_EFFECTIVE = 0.25  # As a share of the draws. It keeps Monte Carlo errors within twice a run's.
+# Where the count is in doubt so are the labels, which a run under a distant prior would assign otherwise.
+FIRM, LEAST_EFFECTIVE_IN_DOUBT = 0.8, 0.6
 LEAST_FOR_TAIL = 100  # A count with fewer draws is rare.
 MOST_HIDDEN = 0.005  # The probability that a rare count may have beyond what its draws show.
 RESAMPLED = 4096
@@ -103,7 +105,8 @@ class Reference:
             raise Unreliable("the count presses on the reference's cap")
         pareto_k = self._smooth(weights, probabilities)
         effective = 1 / (weights @ weights)
-        if effective < LEAST_EFFECTIVE * len(weights):
+        least = LEAST_EFFECTIVE if probabilities.max() > FIRM else LEAST_EFFECTIVE_IN_DOUBT
+        if effective < least * len(weights):
             raise Unreliable(f"only {effective:.0f} effective draws")
 
         chosen = np.repeat(np.arange(len(weights)), copies(weights, RESAMPLED, 0.5))

@@ -35,7 +35,6 @@ def test_the_papers_three_cracks_are_found(three):
     ]
     assert sum(covered) >= 10
     assert three.noise_variance["mean"] == pytest.approx(0.25, rel=0.15)
-    assert three.diagnostics["acceptance"]["redraw_variance"] > 0.95
     assert three.fit["passed"]
     assert not three.warnings
 

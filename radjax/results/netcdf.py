@@ -1,0 +1,42 @@
+"""radjax's saved files: netCDF with a format version. They hold arrays and text, and never code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+
+import xarray as xr
+
+from radjax.errors import InputError
+from radjax.files import replacing
+
+
+def write_tree(tree: xr.DataTree, path: str | PathLike) -> None:
+    """Every array of numbers gets a checksum, so that a damaged one is refused and not misread."""
+    encoding = {
+        node.path: {
+            name: {"fletcher32": True}
+            for name, array in node.to_dataset(inherit=False).variables.items()
+            if array.dtype.kind in "iuf" and array.ndim and array.size
+        }
+        for node in tree.subtree
+    }
+    with replacing(path) as temporary:
+        tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+
+
+@contextmanager
+def opened(path: str | PathLike) -> Iterator[xr.DataTree]:
+    """The file's tree. Whatever the block then finds missing or malformed is refused by the file's name."""
+    try:
+        with xr.open_datatree(
+            path, engine="h5netcdf", decode_times=False, decode_timedelta=False, phony_dims="sort"
+        ) as tree:
+            yield tree
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file; check the name.") from None
+    except (OSError, LookupError, ValueError, TypeError, RuntimeError, AttributeError) as error:
+        raise InputError(
+            f"{path}: truncated, damaged or not a radjax result; give a file that radjax saved."
+        ) from error

@@ -1,0 +1,66 @@
+"""Small, seeded versions of the calibration studies in `benchmarks/calibration.py`."""
+
+from dataclasses import replace
+
+import calibration
+import numpy as np
+import pytest
+import wrong_models
+
+import radjax
+
+SIZE = 30
+
+
+@pytest.mark.parametrize("simulate", [calibration.poisson, calibration.robust], ids=["poisson", "robust"])
+def test_the_truth_ranks_like_a_draw(simulate):
+    trials = [calibration.trial(simulate, seed, particles=512) for seed in range(SIZE)]
+    assert calibration.strays(trials, 0.001) == []
+    assert calibration.coverage(trials) == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / SIZE))
+    assert calibration.worst_reliability(trials) < 3.5
+
+
+def test_a_wrong_background_is_noticed():
+    def change(model):
+        return replace(model, data=model.data._replace(background=1.2 * model.data.background))
+
+    trials = [
+        calibration.trial(calibration.poisson, seed, change, particles=512) for seed in range(SIZE // 2)
+    ]
+    assert calibration.strays(trials, 0.001)
+
+
+def test_the_bands_hold_uniform_ranks_as_often_as_they_say():
+    low, high = calibration.band(100, 0.05)
+    below = (np.random.default_rng(1).random((4000, 100, 1)) < calibration.POINTS).sum(axis=1)
+    assert np.any((below < low) | (below > high), axis=1).mean() == pytest.approx(0.05, abs=4 * 0.0035)
+
+
+def test_a_lone_spike_is_no_source_and_is_named():
+    survey = radjax.simulate([], background_rate=10, height=1)
+    survey.loc[40, "counts"] *= 6
+    result = radjax.locate(survey, particles=1024)
+    assert result.count == 0
+    assert [(spike["x"], spike["y"]) for spike in result.fit["spikes"]] == [(50, 50)]
+    assert "measure again" in result.warnings[-1]
+
+
+@pytest.mark.parametrize("fault", ["gain", "jitter"])
+def test_regions_hold_the_truth_under_a_wrong_model(fault):
+    held = np.concatenate([wrong_models.covered(fault, seed, particles=1024) for seed in range(8)])
+    assert held.mean() > 0.85 - 2 * np.sqrt(0.85 * 0.15 / len(held))
+
+
+def test_a_shielded_source_is_covered_only_with_the_allowance():
+    allowed, plain = (
+        np.concatenate(
+            [
+                wrong_models.covered(
+                    "shield", seed, shielding=choice, smooth_background=False, particles=1024
+                )
+                for seed in range(0, 12, 2)
+            ]
+        )
+        for choice in (None, False)
+    )
+    assert allowed.sum() >= 5 > plain.sum()
