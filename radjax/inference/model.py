@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -71,6 +71,17 @@ class Model:
     log_likelihood_offset: float = 0.0
     work: int | None = None
     measurements: int | None = None
+
+    @property
+    def can_widen(self) -> bool:
+        """Whether the cap on the count may still rise, and the prior allows more than it does."""
+        if self.max_count is None or self.max_count >= (self.widen_to or 0):
+            return False
+        return len(priors.count_probabilities(self.count, priors.MAX_COUNT)) > self.max_count + 1
+
+    def widened(self) -> "Model":
+        cap = self.max_count or 0
+        return replace(self, max_count=min(cap + max(cap // 3, 3), self.widen_to or 0))
 
     def traced(self) -> "TracedModel":
         """This model as the samplers take it."""

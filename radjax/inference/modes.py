@@ -14,7 +14,7 @@ from radjax.inference.information import Quadratic, local_quadratic
 from radjax.inference.model import Form, TracedModel
 from radjax.inference.programs import Program
 
-MAX_ITERATIONS = 24
+TIED = 0.1  # A partial correlation between two components' parameters.
 TOLERANCE = 0.02  # Nats still to gain; the Laplace fit cannot tell the difference.
 
 
@@ -66,6 +66,14 @@ class Mode:
     def coordinates(self, form: Form) -> np.ndarray:
         """Where this mode's coordinates lie in a flat position."""
         return used_coordinates(form, self.count)
+
+    def crowded(self) -> int:
+        """How many components share their data with another, so that the two can trade against each other."""
+        precision, (count, size) = np.linalg.inv(self.covariance), self.components.shape
+        scale = np.diag(precision) ** -0.5
+        ties = np.abs(precision * scale * scale[:, None])[: count * size, : count * size]
+        pairs = ties.reshape(count, size, count, size).max(axis=(1, 3), initial=0) - np.eye(count)
+        return int(np.sum(pairs.max(axis=1, initial=0) > TIED))
 
     def distance(self, other: "Mode") -> float:
         """The squared Mahalanobis distance of `other` from this fit, whatever its labels."""
@@ -186,7 +194,9 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
         start, jnp.full((), -jnp.inf, start.dtype), Quadratic(0 * start, identity, jnp.zeros(residuals.size))
     )
     carry = 0, nowhere, start, jnp.full_like(start, 0.05), False
-    return jax.lax.while_loop(lambda carry: (carry[0] < MAX_ITERATIONS) & ~carry[-1], iterate, carry)[1]
+    # Where steps are dear, a promising climb is left for the search's next round to finish.
+    most = 24 if form.work <= 2**16 else 14
+    return jax.lax.while_loop(lambda carry: (carry[0] < most) & ~carry[-1], iterate, carry)[1]
 
 
 def _solve(matrix: Float[Array, "n n"], vector: Float[Array, " n"]) -> Float[Array, " n"]:

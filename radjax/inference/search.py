@@ -77,11 +77,13 @@ class Search:
                 self.modes = self.start_from([none]) or self.modes
         stale, regrouped = 0, 0
         for _ in range(3 * self.form.slots + 6):
+            if self.is_full():
+                return
             parents, before = self._promising(), self.total_mass()
             if parents and stale < PATIENCE:
                 self._tried += parents
                 self.edit(parents)
-            elif regrouped < self.modes[0].count - 3:
+            elif regrouped < self.modes[0].crowded() - 3:
                 regrouped += 1
                 self._climb(regroupings(self.traced, self.modes[0], self.starts, self.rng))
             else:
@@ -100,6 +102,10 @@ class Search:
     def total_mass(self) -> float:
         """The log of the evidence that the modes hold, by Laplace's estimate."""
         return float(np.logaddexp.reduce([self.log_mass(mode) for mode in self.modes]))
+
+    def is_full(self) -> bool:
+        """Whether the best mode fills a cap that can rise, so that the search had better go on above it."""
+        return self.modes[0].count == self.form.slots and self.model.can_widen
 
     def best_scene(self) -> Scene:
         """The heaviest mode, in NumPy."""

@@ -120,8 +120,7 @@ def _infer_from(earlier: Scene, model: Model, *, start: Any, **sampling: Any) ->
             if sampling["review"] is not None:
                 sampling["review"](search.best_scene())
             samples = sample_cheaply(search, seed)
-            slots = traced.form.slots
-            if slots >= (model.widen_to or 0) or np.mean(samples.count == slots) <= PRESSING:
+            if not (model.can_widen and np.mean(samples.count == model.max_count) > PRESSING):
                 result = summarise(model, traced, samples)
                 result.settings.update({name: sampling[name] for name in (*CARRIED, "seed")})
                 return result

@@ -4,8 +4,10 @@ import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from numbers import Integral, Real
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from radjax.inference import priors
 from radjax.inference.checks import prepare
 from radjax.inference.devices import carried, placed
 from radjax.inference.memory import require_room
-from radjax.inference.model import Model, Scene
+from radjax.inference.model import Model, Scene, TracedModel
 from radjax.inference.samples import Progress
 from radjax.inference.search import Search
 from radjax.results.result import Result
@@ -82,7 +84,6 @@ def infer(
         raise InputError(f"particles is {particles}; give a whole number from 16 to {MAX_PARTICLES}.")
     if not (isinstance(seed, Integral) and seed >= 0):
         raise InputError(f"seed is {seed}; give a whole number, 0 or more.")
-    model = _capped(model)
     module = import_module(f"radjax.inference.{METHODS[method]}")
     sampler, particles = getattr(module, METHODS[method]), particles and int(particles)
     options = _checked_options(method, sampler, options)
@@ -94,28 +95,15 @@ def infer(
             )
     with placed(device, precision):
         while True:
-            traced = prepare(model)
-            if particles is not None:
-                require_room(traced.form, particles)
-            search = Search(model, traced, np.random.default_rng(seed))
-            slots, is_guided = traced.form.slots, guide and traced.form.differentiable
-            if is_guided:
-                with ThreadPoolExecutor(1) as aside:  # The sampler compiles while the search does.
-                    if hasattr(module, "warm_up"):
-                        aside.submit(carried(module.warm_up), traced, guide=True, particles=particles)
-                    search.run(start)
-                best = search.best_scene()
-                start = best.components
-                if review is not None:
-                    review(best)
-            can_widen = model.max_count == slots < (model.widen_to or 0)
-            if not (can_widen and is_guided and search.modes[0].count == slots):
-                samples = sampler(
-                    search, guide=is_guided, particles=particles, seed=int(seed), progress=progress, **options
-                )
-                if not (can_widen and np.mean(samples.count == slots) > PRESSING):
-                    break
-            model = replace(model, max_count=min(slots * 3 // 2 + 1, model.widen_to or 0))
+            search = _search(model, seed, start, guide, review, partial(_get_ready, module, particles))
+            model, traced = search.model, search.traced
+            is_guided = guide and traced.form.differentiable
+            samples = sampler(
+                search, guide=is_guided, particles=particles, seed=int(seed), progress=progress, **options
+            )
+            if not (model.can_widen and np.mean(samples.count == model.max_count) > PRESSING):
+                break
+            model, start = model.widened(), search.best_scene().components if is_guided else None
         result = summarise(model, traced, samples)
     options.pop("checkpoint", None)
     result.settings.update(
@@ -126,16 +114,50 @@ def infer(
 
 def best_fit(model: Model, *, start: Mapping[str, Any] | None = None, seed: int = 0) -> Scene:
     """The posterior's heaviest mode, as a scene of NumPy arrays. It is `infer`'s search, with no sampling."""
-    model = _capped(model)
-    search = Search(model, prepare(model), np.random.default_rng(seed))
-    search.run(start)
-    return search.best_scene()
+    return _search(model, seed, start).best_scene()
 
 
-def _capped(model: Model) -> Model:
+def _search(
+    model: Model,
+    seed: int,
+    start: Mapping[str, Any] | None,
+    guide: bool = True,
+    review: Callable[[Scene], None] | None = None,
+    get_ready: Callable[[TracedModel, bool], Callable[[], None] | None] = lambda *_: None,
+) -> Search:
+    """A finished search, if there is to be a guide; under a wider cap for as long as it fills that."""
     if model.max_count is None and priors.is_unbounded(model.count):
-        return replace(model, max_count=6, widen_to=model.widen_to or 48)
-    return model
+        model = replace(model, max_count=6, widen_to=model.widen_to or 48)
+    while True:
+        while start and model.can_widen and np.size(next(iter(start.values()))) >= (model.max_count or 0):
+            model = model.widened()
+        search = Search(model, prepare(model), np.random.default_rng(seed))
+        is_guided = guide and search.form.differentiable
+        warm_up = get_ready(search.traced, is_guided)
+        if not is_guided:
+            return search
+        with ThreadPoolExecutor(1) as aside:  # The sampler compiles while the search does.
+            if warm_up is not None:
+                aside.submit(carried(warm_up))
+            search.run(start)
+        if review is not None:
+            review(search.best_scene())
+        if not search.is_full():
+            return search
+        start = search.best_scene().components
+
+
+def _get_ready(
+    module: ModuleType, particles: int | None, traced: TracedModel, guide: bool
+) -> Callable[[], None] | None:
+    """Refuse a run too large, and return what would compile its sampler, if anything."""
+    if particles is not None:
+        require_room(traced.form, particles)
+    return (
+        partial(module.warm_up, traced, guide=guide, particles=particles)
+        if hasattr(module, "warm_up")
+        else None
+    )
 
 
 def _checked_options(method: str, sampler: Callable, options: dict[str, Any]) -> dict[str, Any]:
