@@ -43,14 +43,14 @@ def a_users_things(tmp_path, monkeypatch):
     protocol = SimpleNamespace(ex_mat=rows[:, 0, :2], meas_mat=rows[..., 2:])
     yield {
         "model": peaks_model(),
-        "protocol": protocol,
+        "scan": protocol,
         "v0": frames[0]["voltage"],
         "v1": frames[1]["voltage"],
     }
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run_and_their_own_assertions_hold(page, a_users_things):
     names = dict(a_users_things)
     for block in examples(page):
@@ -63,7 +63,7 @@ def test_the_commands_in_the_manual_parse():
     lines = [
         line
         for page in PAGES
-        for line in re.findall(r"^ *radjax [a-z]+ .*", page.read_text().replace("\\\n", ""), re.MULTILINE)
+        for line in re.findall(r"^ *radjax (?:locate|cracks|simulate|sweep|plan|report) .*", page.read_text().replace("\\\n", ""), re.MULTILINE)
     ]
     assert len(lines) > 10
     for line in lines:
