@@ -19,7 +19,7 @@ from benchmarks import baseline
 from benchmarks.common import ROOT, Row, timed, warm_seconds
 from benchmarks.main_job import THREE_SOURCES, run_command, three_source_model
 from radjax.inference.devices import in_parallel
-from radjax.inference.guide import build_guide
+from radjax.inference.guide import prior_guide
 from radjax.inference.moves.random_walk import nudge_component
 from radjax.inference.noise import make_key
 from radjax.inference.population import draw_population, sweep
@@ -34,7 +34,7 @@ STEPS = 100
 def step_rate(size: int = 1024, islands: int = 8) -> float:
     """Whole random-walk Metropolis steps a second, through the sampler's own sweep."""
     model = three_source_model().traced()
-    target = Target(model, build_guide(model))
+    target = Target(model, prior_guide(model))
     particles = jax.jit(draw_population, static_argnums=2)(make_key(0), target, size)
     move = partial(jit(sweep, static_argnums=3), make_key(1), particles, target, (nudge_component,) * STEPS)
     return (

@@ -42,6 +42,7 @@ def test_a_lone_spike_is_no_source_and_is_named():
     result = radjax.locate(survey, particles=1024)
     assert result.count == 0
     assert [(spike["x"], spike["y"]) for spike in result.fit["spikes"]] == [(50, 50)]
+    assert result.headline().endswith("1 unexplained spike")
     assert "measure again" in result.warnings[-1]
 
 

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import matplotlib.pyplot as plt
 import pytest
 import typer
-from toy import peaks_model
 
 import radjax
 from radjax.cli import app
@@ -33,8 +32,6 @@ def a_users_things(tmp_path, monkeypatch):
     survey = radjax.simulate([(30, 60, 3000)], grid=(8, 8), background_rate=0.9)
     survey.to_csv("survey.csv", index=False)
     survey.drop(columns="exposure").rename(columns={"counts": "TC_cps"}).to_csv("flight.csv", index=False)
-    radjax.simulate([], background_rate=0.9).to_csv("background.csv", index=False)
-    radjax.simulate_cracks([[0.2, 0.1, 0.7, 0.4]]).to_csv("voltages.csv", index=False)
     frames = [
         radjax.simulate_cracks(cracks, electrodes=8, patterns=2, current=1, noise_variance=0)
         for cracks in ([], [[0, 0, 0.5, 0]])
@@ -42,7 +39,6 @@ def a_users_things(tmp_path, monkeypatch):
     rows = frames[0].to_numpy()[:, :4].astype(int).reshape(2, -1, 4) - 1
     protocol = SimpleNamespace(ex_mat=rows[:, 0, :2], meas_mat=rows[..., 2:])
     yield {
-        "model": peaks_model(),
         "scan": protocol,
         "v0": frames[0]["voltage"],
         "v1": frames[1]["voltage"],
@@ -63,7 +59,11 @@ def test_the_commands_in_the_manual_parse():
     lines = [
         line
         for page in PAGES
-        for line in re.findall(r"^ *radjax (?:locate|cracks|simulate|sweep|plan|report) .*", page.read_text().replace("\\\n", ""), re.MULTILINE)
+        for line in re.findall(
+            r"^ *radjax (?:locate|cracks|simulate|sweep|plan|report) .*",
+            page.read_text().replace("\\\n", ""),
+            re.MULTILINE,
+        )
     ]
     assert len(lines) > 10
     for line in lines:

@@ -95,3 +95,24 @@ def test_a_constraint_and_vector_parameters_against_the_exact_answer():
     assert result.log_evidence == pytest.approx(
         stats.norm(0, 2**0.5).logpdf(seen).sum(), abs=4 * result.log_evidence_error + 0.005
     )
+
+
+def test_the_best_fit_needs_no_sampling_but_a_gradient():
+    best = radjax.best_fit(peaks_model())
+    assert sorted(best.components["centre"]) == pytest.approx([3, 7], abs=0.2)
+    with pytest.raises(radjax.InputError, match="no gradient"):
+        radjax.best_fit(peaks_model(residuals=None, log_likelihood=lambda *_: 0.0))
+    with pytest.raises(radjax.InputError, match=r"give a radjax\.Model"):
+        radjax.infer("model")
+
+
+def test_a_checkpoint_serves_a_run_whose_cap_widens(tmp_path):
+    model = peaks_model(
+        count="poisson(3)",
+        max_count=3,
+        widen_to=4,
+        component={"centre": "uniform(0, 10)", "height": "exponential(1)"},
+    )
+    first, again = (radjax.infer(model, checkpoint=tmp_path / "run.npz") for _ in range(2))
+    assert len(first.count_probabilities) == 5
+    assert first.to_dict() == again.to_dict()

@@ -83,3 +83,8 @@ def test_a_seed_repeats_its_run():
 def test_impossible_settings_are_refused(options, message):
     with pytest.raises(radjax.InputError, match=message):
         run(**options)
+
+
+def test_a_ladder_given_as_an_array_can_be_saved(tmp_path):
+    radjax.infer(peaks_model(), method="tempering", temperatures=np.array([1.0, 2])).save(tmp_path / "run.nc")
+    assert radjax.load(tmp_path / "run.nc").settings["temperatures"] == [1, 2]

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from radjax.cli import options, running
 
-BODY, PRIORS, TEMPERING = "The body", "Priors", "With --method tempering"
+BODY, PRIORS = "The body", "Priors"
 
 
 def cracks(
@@ -47,12 +47,15 @@ def cracks(
     particles: options.Particles = None,
     seed: options.Seed = 0,
     ladder: Annotated[
-        str, Option(metavar="tuned|paper", help="paper: table 1, with its moves.", rich_help_panel=TEMPERING)
+        str,
+        Option(metavar="tuned|paper", help="tempering: paper is table 1.", rich_help_panel=options.METHODS),
     ] = "tuned",
-    iterations: Annotated[
-        int | None, Option(help="Summed over the chains.", rich_help_panel=TEMPERING)
-    ] = None,
-    chains: Annotated[int | None, Option(help="How many run at once.", rich_help_panel=TEMPERING)] = None,
+    alpha: options.Alpha = None,
+    iterations: options.Iterations = None,
+    chains: options.Chains = None,
+    transitions: options.Transitions = None,
+    annealing_rate: options.AnnealingRate = None,
+    max_stages: options.MaxStages = None,
     device: options.Device = None,
     precision: options.Precision = None,
     checkpoint: options.Checkpoint = None,

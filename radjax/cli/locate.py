@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from radjax.cli import options, running
 
-READING, PRIORS, PAPER = "Reading the files", "Priors", "Methods of Yee et al. (2011)"
+READING, PRIORS = "Reading the files", "Priors"
 
 
 def locate(
@@ -79,23 +79,12 @@ def locate(
     guide: options.Guide = True,
     particles: options.Particles = None,
     seed: options.Seed = 0,
-    alpha: Annotated[
-        float | None, Option(help="pc: the likelihood's power, 1 by default.", rich_help_panel=PAPER)
-    ] = None,
-    iterations: Annotated[
-        int | None, Option(help="rjmcmc: draws from each chain, 1000 by default.", rich_help_panel=PAPER)
-    ] = None,
-    transitions: Annotated[
-        int | None,
-        Option(help="rjmcmc: iterations at each temperature, 10 by default.", rich_help_panel=PAPER),
-    ] = None,
-    annealing_rate: Annotated[
-        float | None,
-        Option(help="rjmcmc: smaller cools more slowly; 0.03 by default.", rich_help_panel=PAPER),
-    ] = None,
-    max_stages: Annotated[
-        int | None, Option(help="pc and rjmcmc: give up after this many temperatures.", rich_help_panel=PAPER)
-    ] = None,
+    alpha: options.Alpha = None,
+    iterations: options.Iterations = None,
+    chains: options.Chains = None,
+    transitions: options.Transitions = None,
+    annealing_rate: options.AnnealingRate = None,
+    max_stages: options.MaxStages = None,
     device: options.Device = None,
     precision: options.Precision = None,
     checkpoint: options.Checkpoint = None,

@@ -8,6 +8,7 @@ from typer import Option
 from radjax.errors import InputError
 
 PHYSICS, SAMPLER, LARGE, OUTPUT = "Physics", "Sampler", "Large runs", "Output"
+METHODS = "Settings of the other methods"
 
 Region = Annotated[
     tuple[float, float, float, float] | None,
@@ -43,6 +44,27 @@ Particles = Annotated[
     int | None, Option(help="By default, as many as the answer needs.", rich_help_panel=SAMPLER)
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same result.", rich_help_panel=SAMPLER)]
+
+Alpha = Annotated[
+    float | None, Option(help="pc: the likelihood's power, 1 by default.", rich_help_panel=METHODS)
+]
+Iterations = Annotated[
+    int | None,
+    Option(
+        help="rjmcmc: of each chain, 1000 by default. tempering: summed over the chains.",
+        rich_help_panel=METHODS,
+    ),
+]
+Chains = Annotated[int | None, Option(help="tempering: how many run at once.", rich_help_panel=METHODS)]
+Transitions = Annotated[
+    int | None, Option(help="rjmcmc: iterations at each temperature, 10 by default.", rich_help_panel=METHODS)
+]
+AnnealingRate = Annotated[
+    float | None, Option(help="rjmcmc: smaller cools more slowly; 0.03 by default.", rich_help_panel=METHODS)
+]
+MaxStages = Annotated[
+    int | None, Option(help="pc and rjmcmc: give up after this many temperatures.", rich_help_panel=METHODS)
+]
 
 Device = Annotated[
     str | None, Option(metavar="cpu|gpu", help="An error if there is none.", rich_help_panel=LARGE)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from radjax.cracks.problem import (
 from radjax.cracks.result import CrackResult, end_point_draws
 from radjax.errors import InputError
 from radjax.inference.checkpoint import as_one_job
+from radjax.inference.devices import placed
 from radjax.inference.moves.random_walk import nudge_shared
 from radjax.inference.priors import Prior
 from radjax.inference.samples import Progress
@@ -90,15 +91,16 @@ def find_cracks(
     sampling |= as_one_job(options)
     if ladder not in ("tuned", "paper"):
         raise InputError(f"--ladder {ladder!r} is not known; use tuned or paper.")
-    if method != "tempering" and (ladder == "paper" or {"iterations", "chains"} & options.keys()):
-        raise InputError("--ladder, --iterations and --chains belong to tempering; add --method tempering.")
+    if method != "tempering" and ladder == "paper":
+        raise InputError("--ladder belongs to tempering; add --method tempering.")
+    if "start" in options:
+        raise InputError("cracks take no start; leave it out.")
     if ladder == "paper":
         nuisances = len(shared_priors(voltages, assumed)) - 1
         sweep = moves.PAPER_SWEEP + (nudge_shared,) * nuisances
         sampling |= {"guide": False, "temperatures": moves.TEMPERATURES, "moves": sweep}
-    result = _solve(voltages, assumed, sampling)
-    if "moves" in sampling:  # By name, which a file can hold.
-        result.settings["moves"] = [move.__name__ for move in sampling["moves"]]
+    with placed(options.get("device"), options.get("precision")):
+        result = _solve(voltages, assumed, sampling)
     if ladder == "paper":
         result.settings.update(ladder=ladder, temperatures="table 1")
     return result
@@ -122,7 +124,7 @@ def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any
         # Powers of two, because each order is a new compilation.
         enough = assumed.order or max(2 ** (needed.order - 1).bit_length(), order)
         # Cracks crowd into a thick object until they touch, and no order makes that a right model.
-        is_thick = latent.count == assumed.cap and not fit["passed"]
+        is_thick = weight < 1 and assumed.cracks is None and latent.count == assumed.cap and not fit["passed"]
         if is_thick or (enough == order and fit["row_weight"] < 2 * weight):
             break
         order, weight = enough, max(weight, fit["row_weight"])
@@ -133,7 +135,7 @@ def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any
     result.diagnostics.update(order=order, row_weight=weight)
     result.observed.update(fitted)
     result.fit.update(fit)
-    if needed.error > 10 and not is_thick:
+    if needed.error > 10:
         result.warnings.append(
             f"At order {order} the solver errs by more than the noise for these cracks, which nearly touch "
             "or are measured very finely; raise --order."
@@ -166,12 +168,11 @@ def _as_cracks(result: Result, measured: Measurements, assumed: Assumptions) -> 
     observed |= {"current": measured.current, "voltage": measured.voltage, "electrode_angle": measured.angles}
     if measured.reference is not None:
         observed["reference"] = measured.reference
-    changed = replace(
-        result,
+    return result.recast(
+        CrackResult,
         draws=end_point_draws(result, assumed.radius) | others,
         parameters=list(END_POINTS),
         units=dict.fromkeys(("x", "y", *END_POINTS), "radii") if assumed.radius == 1 else {},
         settings=result.settings | settings,
         observed={name: np.asarray(values) for name, values in observed.items()},
     )
-    return CrackResult(**{field.name: getattr(changed, field.name) for field in fields(changed)})

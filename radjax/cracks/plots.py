@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from radjax.cracks.coordinates import END_POINTS
 from radjax.cracks.result import CrackResult
 from radjax.errors import InputError
-from radjax.results.plots import axes, colour, credible_region, figure_of, save_figure, thinned
+from radjax.results.plots import axes, colour, credible_region, figure_of, legend_below, save_figure, thinned
 
 SAMPLED = 200
 
@@ -37,7 +37,7 @@ def plot_cracks(result: CrackResult, ax: Axes | None = None) -> Axes:
     legend = "\nthin: draws; outlined: 95% regions of the tips" if result.count else ""
     ax.set_title(result.headline() + legend)
     if result.count:
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=3, frameon=False, fontsize="small")
+        legend_below(ax)
     return ax
 
 

@@ -87,10 +87,12 @@ class Checkpoint:
 
 
 def as_one_job(options: dict[str, Any]) -> dict[str, Any]:
-    """`options` for a job that calls `infer` several times, all of which share the one checkpoint."""
+    """`options` for a job that samples several times, so that all of those share the one checkpoint."""
     rest = {name: value for name, value in options.items() if name != "checkpoint"}
     path = options.get("checkpoint")
-    return rest if path is None else rest | {"checkpoint": Checkpoint(path)}
+    if path is None:
+        return rest
+    return rest | {"checkpoint": path if isinstance(path, Checkpoint) else Checkpoint(path)}
 
 
 def fingerprint(model: TracedModel, *settings: object) -> str:

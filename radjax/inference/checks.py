@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from numbers import Integral
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +10,9 @@ import numpy as np
 from jaxtyping import Array
 
 from radjax.errors import InputError
+from radjax.inference import priors
 from radjax.inference.checkpoint import fingerprint
-from radjax.inference.model import Model, TracedModel, over_batch
+from radjax.inference.model import FIRST_CAP, LAST_CAP, Model, TracedModel, over_batch
 from radjax.inference.noise import draw_noise, make_key
 from radjax.inference.programs import Program
 
@@ -18,10 +20,28 @@ CONSTRAINT_BLOCKS, CONSTRAINT_BLOCK = 16, 4096
 _latest_shares: dict[tuple, np.ndarray] = {}  # Runs that differ only in seed or method need them once.
 
 
-def prepare(model: Model) -> TracedModel:
-    """The traced model, marked for moves without gradients if its likelihood has none."""
+def require_seed(seed: object) -> None:
+    if not (isinstance(seed, Integral) and int(seed) >= 0):
+        raise InputError(f"seed is {seed}; give a whole number, 0 or more.")
+
+
+def capped(model: Model) -> Model:
+    """A user's model, with a first cap on a count prior that has no upper end."""
     if not isinstance(model, Model):
         raise InputError(f"the model is a {type(model).__name__}; give a radjax.Model.")
+    for name, prior in {**model.component, **model.shared}.items():
+        if isinstance(prior, str) and priors.family(prior)[0] == "bernoulliuniform":
+            raise InputError(
+                f"the prior of {name} switches components off, which only a source's strength can do; "
+                "use uniform(0, max), and a count prior for the components that are on."
+            )
+    if model.max_count is None and priors.is_unbounded(model.count):
+        return replace(model, max_count=FIRST_CAP, widen_to=model.widen_to or LAST_CAP)
+    return model
+
+
+def prepare(model: Model) -> TracedModel:
+    """The traced model, marked for moves without gradients if its likelihood has none."""
     traced = model.traced()
     if model.residuals is not None:
         return traced

@@ -6,7 +6,7 @@ import numpy as np
 
 from radjax.inference.model import Model, TracedModel
 from radjax.inference.modes import Mode
-from radjax.inference.quantiles import KNOTS
+from radjax.inference.quantiles import KNOTS, to_start
 
 TRIES = 16
 
@@ -64,8 +64,8 @@ def single_edits(
         column = form.names.index(form.amount)
         table, share = np.asarray(traced.tables)[column], rng.uniform(0.1, 0.9, (len(splits), TRIES))
         whole = np.interp(new[splits, :, column] - offsets[..., column], KNOTS, table)
-        new[splits, :, column] = np.interp(share * whole, table, KNOTS).clip(-4.5, 4.5)
-        slots[splits, :, hosts, column] = np.interp((1 - share) * whole, table, KNOTS).clip(-4.5, 4.5)
+        new[splits, :, column] = to_start(table, share * whole)
+        slots[splits, :, hosts, column] = to_start(table, (1 - share) * whole)
     slots[rows[adds], :, kept[adds]] = new[adds]
     return Starts.beside(parent, slots, kept + adds)
 

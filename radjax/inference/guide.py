@@ -107,6 +107,14 @@ def build_guide(
     return _on_device(guide)
 
 
+def prior_guide(model: TracedModel) -> Guide:
+    """The prior, with no room for modes: a run that has no search then compiles and carries no match."""
+    guide = build_guide(model)
+    return guide._replace(
+        fits=jax.tree.map(lambda rows: np.zeros((0, *rows.shape[1:]), rows.dtype), guide.fits)
+    )
+
+
 @jax.jit
 def _on_device(guide: Guide) -> Guide:
     """For many small arrays this is ten times quicker than `device_put`."""
@@ -139,6 +147,8 @@ def match(guide: Guide, form: Form, position: Position) -> Match:
 
     log_ratio = take_rows(guide.prior_log_factor, count)
     nowhere = jnp.full(position.live.shape, -1, jnp.int32)
+    if not len(guide.fits.anchors):
+        return Match(log_ratio, nowhere[0], nowhere[:0], unmatched[:0])
     start = (
         Match(log_ratio, nowhere[0], nowhere, jnp.zeros_like(unmatched)),
         jnp.full_like(log_ratio, -jnp.inf),
@@ -167,9 +177,9 @@ def draw(guide: Guide, form: Form, noise: Noise) -> tuple[Position, Bool[Array, 
         canonical = jnp.all((anchor == position.slots) | (position.slots >= fit.anchors), axis=0)
         return select(term == index, (flat, canonical), carry)
 
-    flat, kept = jax.lax.fori_loop(
-        jnp.int32(0), guide.size, add_mode, (noise.normal, jnp.ones(count.shape, bool))
-    )
+    flat, kept = noise.normal, jnp.ones(count.shape, bool)
+    if len(guide.fits.anchors):
+        flat, kept = jax.lax.fori_loop(jnp.int32(0), guide.size, add_mode, (flat, kept))
     return form.position(flat, count), kept
 
 

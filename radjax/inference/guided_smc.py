@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from os import PathLike
 
 import jax
 import numpy as np
@@ -40,12 +39,12 @@ def guided_smc(
     particles: int | None,
     seed: int,
     progress: Progress | None,
-    checkpoint: Checkpoint | str | PathLike | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> Samples:
     """Sample the posterior, starting from the modes in `search` or, without the guide, from the prior."""
     traced, form = search.traced, search.form
     size, moves = island_size(traced, particles), default_sweep(form, guide)
-    checkpoint = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
+    checkpoint = checkpoint or Checkpoint(None)
     origin = fingerprint(traced, guide, particles, size, seed) if checkpoint.path else ""
     checkpoint.open(origin)
     pace = smc.GUIDED if guide else smc.UNGUIDED
@@ -89,9 +88,9 @@ def guided_smc(
     return samples
 
 
-def warm_up(traced: TracedModel, *, guide: bool, particles: int | None) -> None:
-    """Compile the sampler's programs, by running no stage of one island; once for each shape."""
-    size, moves = island_size(traced, particles), default_sweep(traced.form, guide)
+def warm_up(traced: TracedModel, *, particles: int | None) -> None:
+    """Compile the guided sampler's programs, by running no stage of one island; once for each shape."""
+    size, moves = island_size(traced, particles), default_sweep(traced.form)
     leaves, structure = jax.tree.flatten(traced)
     if (shape := (structure, size, moves, *map(jax.typeof, leaves))) not in _warm:
         target = Target(traced, build_guide(traced), 0.0, 0.1)

@@ -13,9 +13,10 @@ from radjax.inference.devices import agreed, in_parallel
 from radjax.inference.noise import key_words
 from radjax.inference.samples import Samples, nan_warning, potential_scale_reduction
 from radjax.inference.target import Target
-from radjax.inference.weights import copies
+from radjax.inference.weights import copies, effective_size
 
 CHAINS = 8  # Equal parts of the draws, which are independent of each other.
+COUNT_ERROR = 0.004  # Of a count's probability, at a worth of 1.
 FIRST_BATCH = 2**29  # Of the batches' numbers, which no island has.
 
 
@@ -41,10 +42,14 @@ def importance_sample(
         if not np.isfinite(log_weights).any():
             return None
         weights = np.exp(log_weights - log_weights.max())
-        effective = weights.sum() ** 2 / (weights**2).sum()
+        effective = effective_size(weights)
         needed = agreed(math.ceil(len(batches) * worth * wanted / effective))
         if needed > most * CHAINS:
             return None
+        # A count in doubt deserves further draws, as far as they go.
+        odds = np.bincount(np.concatenate([one[3] for one in batches]), weights).max() / weights.sum()
+        for_count = len(batches) * worth * odds * (1 - odds) / COUNT_ERROR**2 / effective
+        needed = agreed(max(needed, min(int(for_count), most * CHAINS)))
     _, components, shared, count, log_likelihood, tally = (
         np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True)
     )

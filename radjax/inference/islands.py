@@ -15,7 +15,7 @@ import numpy as np
 from radjax.errors import SamplingError
 from radjax.inference import smc
 from radjax.inference.checkpoint import Checkpoint
-from radjax.inference.devices import Team, in_parallel
+from radjax.inference.devices import in_parallel
 from radjax.inference.guide import Match
 from radjax.inference.noise import key_words
 from radjax.inference.population import acceptance_rates
@@ -28,6 +28,7 @@ from radjax.inference.samples import (
     potential_scale_reduction,
 )
 from radjax.inference.target import Particle, Target
+from radjax.inference.team import Team
 from radjax.inference.weights import copies
 
 MAX_STAGES = 1000

@@ -15,6 +15,9 @@ from radjax.inference import priors, quantiles
 from radjax.inference.arrays import stored, take_rows
 from radjax.inference.position import Position
 
+FIRST_CAP, LAST_CAP = 6, 48  # On a count whose prior has no upper end.
+PRESSING = 0.05  # The probability of the largest count at which a cap is raised.
+
 
 class Scene(NamedTuple):
     """One hypothesis, as a likelihood sees it. Slots that are not live hold values to be ignored."""
@@ -78,6 +81,10 @@ class Model:
         if self.max_count is None or self.max_count >= (self.widen_to or 0):
             return False
         return len(priors.count_probabilities(self.count, priors.MAX_COUNT)) > self.max_count + 1
+
+    def is_pressed(self, counts: np.ndarray) -> bool:
+        """Whether these draws call for a higher cap, and may have one."""
+        return self.can_widen and bool(np.mean(counts == self.max_count) > PRESSING)
 
     def widened(self) -> "Model":
         cap = self.max_count or 0
@@ -202,10 +209,10 @@ class TracedModel:
     def latent_on_host(self, components: Mapping[str, Any]) -> np.ndarray:
         """The latent numbers of components given by value, parameter last, kept off the prior's ends."""
         tables = np.asarray(self.tables)
-        latent = [
-            np.interp(components[name], tables[i], quantiles.KNOTS) for i, name in enumerate(self.form.names)
-        ]
-        return np.clip(np.stack(latent, axis=-1), -4.5, 4.5)
+        return np.stack(
+            [quantiles.to_start(tables[i], components[name]) for i, name in enumerate(self.form.names)],
+            axis=-1,
+        )
 
 
 def over_batch(function: Callable, position: Position) -> Callable:

@@ -159,11 +159,11 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
 
     def is_blameless(here: Array, trial: Array) -> Array:
         """Of a step that the constraint forbids, the coordinates that need not be held back for it."""
-        if form.allowed is None:
+        if (constraint := form.allowed) is None:
             return jnp.zeros(len(here), bool)
         owners = jnp.arange(form.slots)[:, None] == index // len(form.names)
         steps = jnp.vstack([jnp.where(owners, trial, here), trial])  # Each component's alone, then all.
-        allowed = jax.vmap(lambda flat: form.allowed(model.scene(form.position(flat, count)), model.data))(
+        allowed = jax.vmap(lambda flat: constraint(model.scene(form.position(flat, count)), model.data))(
             steps
         )
         # Where no step is forbidden by itself, all components share the blame.

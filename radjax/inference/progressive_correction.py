@@ -19,7 +19,7 @@ from jaxtyping import Array, Float
 from radjax.errors import InputError
 from radjax.inference.checks import allowed_shares
 from radjax.inference.correction import correct
-from radjax.inference.guide import MAX_MODES, build_guide
+from radjax.inference.guide import MAX_MODES, build_guide, prior_guide
 from radjax.inference.model import Form, TracedModel
 from radjax.inference.modes import Mode
 from radjax.inference.moves.guided import jump, orbit
@@ -205,7 +205,7 @@ def _target(search: Search, count: int, alpha: float, guide: bool) -> Target:
         (mode for mode in search.modes if guide and mode.count <= count), key=log_mass, reverse=True
     )
     if not modes:
-        return Target(model, build_guide(model), 0.0, 0.1)
+        return Target(model, (build_guide if guide else prior_guide)(model), 0.0, 0.1)
     modes = [mode for mode in modes[: MAX_MODES // 2] if log_mass(mode) >= log_mass(modes[0]) - RELEVANT]
     modes += tail_fits(fixed, modes[0], search.starts)[: MAX_MODES // 2]
     log_masses = np.array([log_mass(mode) for mode in modes])

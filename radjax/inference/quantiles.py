@@ -38,3 +38,8 @@ def to_latent(table: Float[Array, " knot"], value: Array) -> tuple[Array, Array]
     low, high = table[cell], table[cell + 1]
     latent = (cell - REACH * KNOTS_PER_UNIT + (value - low) / (high - low)) / KNOTS_PER_UNIT
     return jnp.where((value > low) & (value <= high), latent, jnp.nan), (high - low) * KNOTS_PER_UNIT
+
+
+def to_start(table: np.ndarray, values: Any) -> np.ndarray:
+    """Latent numbers to climb from, on the host: those of `values`, kept off the prior's ends."""
+    return np.interp(values, table, KNOTS).clip(-4.5, 4.5)

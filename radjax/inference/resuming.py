@@ -13,7 +13,7 @@ import numpy as np
 
 from radjax.inference import smc
 from radjax.inference.checkpoint import Checkpoint
-from radjax.inference.devices import devices
+from radjax.inference.devices import agreed, devices
 from radjax.inference.guided_smc import PILOT, guided_smc, island_size
 from radjax.inference.importance import importance_sample
 from radjax.inference.islands import Run
@@ -54,7 +54,7 @@ def sample_cheaply(search: Search, seed: int) -> Samples:
         return samples
     run = Run(target, size, moves, smc.GUIDED, (seed, 0), None, Checkpoint(None), "")
     samples = run.combine(run.islands(range(math.lcm(FEW_ISLANDS, len(devices())))), search.rng)
-    if samples.log_evidence_error < ROUGH and not misses_a_mode(search, samples):
+    if agreed(samples.log_evidence_error < ROUGH and not misses_a_mode(search, samples)):
         return samples
     search.run()
     return guided_smc(search, guide=True, particles=None, seed=seed, progress=None)

@@ -11,12 +11,13 @@ import jax
 import numpy as np
 
 from radjax.inference import smc
-from radjax.inference.guide import MAX_MODES, build_guide
+from radjax.inference.guide import MAX_MODES, build_guide, prior_guide
 from radjax.inference.model import TracedModel
 from radjax.inference.modes import Mode
 from radjax.inference.search import Search
 from radjax.inference.tails import tail_fits
 from radjax.inference.target import Target
+from radjax.inference.weights import effective_size
 
 DEFENSIVE_SHARE = 0.03  # The least that the plain prior keeps, which bounds the weights.
 RARE_SHARE = 0.06  # The least for each count's best mode. A rare one is often a ridge, with uneven weights.
@@ -30,7 +31,7 @@ def tuned_target(
     """The target at β = 0: the tuned guide, or without a search the prior."""
     modes = [] if search is None else search.best()
     if search is None or not modes:
-        return Target(model, build_guide(model), 0.0, 0.1)
+        return Target(model, (prior_guide if search is None else build_guide)(model), 0.0, 0.1)
     tails = [
         fit
         for fit in tail_fits(model, modes[0], search.starts)
@@ -49,7 +50,7 @@ def tuned_target(
     if not np.isfinite(log_weights).any():
         return target
     weights = np.exp(log_weights - log_weights.max())
-    if weights.sum() ** 2 / (weights**2).sum() < len(weights) / 4:
+    if effective_size(weights) < len(weights) / 4:
         pilot, weights = (
             smc.advance(pilot, target, PILOT_STAGES, PILOT_PACE, moves=moves),
             np.ones(len(weights)),
@@ -91,7 +92,7 @@ def _refit(mode: Mode, white: np.ndarray, weights: np.ndarray) -> Mode:
     if not (size and weights.max() > 1e-9):
         return mode
     # Particles share ancestors, so they count for less than their weights say.
-    effective = weights.sum() ** 2 / (weights**2).sum() / 2
+    effective = effective_size(weights) / 2
     trust, weights, white = effective / (effective + 4 * size), weights / weights.sum(), white.clip(-30, 30)
     mean = white @ weights
     # The guide's tails add width of their own.

@@ -63,6 +63,11 @@ def reweight(
     return survivors, largest + jnp.log(weights.sum() / size)
 
 
+def effective_size(weights: np.ndarray) -> float:
+    """How many independent draws these weights are worth."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
+
+
 def copies(weights: np.ndarray, size: int, offset: float) -> np.ndarray:
     """Systematic resampling on the host: how often each is kept, of `size`. `offset` is uniform."""
     running = np.cumsum(weights, dtype=float)

@@ -9,6 +9,7 @@ from radjax.radiation.likelihoods import LIKELIHOODS, robust
 from radjax.radiation.physics import expected_counts
 from radjax.radiation.problem import Problem
 from radjax.radiation.scenes import some_scenes
+from radjax.radiation.survey import Survey
 from radjax.results.result import Result
 
 DRAWS = 16
@@ -51,8 +52,7 @@ def check_fit(problem: Problem, result: Result) -> tuple[dict[str, Any], dict[st
         "p_value": p_value,
         "mean_square_residual": float(squares.mean() / rows),
         "worst": {
-            "x": float(survey.x[worst]),
-            "y": float(survey.y[worst]),
+            **_place(survey, worst),
             "residual": float(residuals[worst]),
         },
     }
@@ -62,10 +62,17 @@ def check_fit(problem: Problem, result: Result) -> tuple[dict[str, Any], dict[st
         ratios = survey.counts / (expected + 1e-30)
         spikes = np.flatnonzero((shares.mean(axis=0)[:rows] < ORDINARY) & (ratios > 1))
         fit["spikes"] = [
-            {"x": float(survey.x[row]), "y": float(survey.y[row]), "ratio": float(ratios[row])}
+            _place(survey, row) | {"ratio": float(ratios[row])}
             for row in spikes[np.argsort(-ratios[spikes])][:MOST_SPIKES]
         ]
     return fit, {"expected": expected, "residual": residuals}
+
+
+def _place(survey: Survey, row: int) -> dict[str, float]:
+    place = {"x": float(survey.x[row]), "y": float(survey.y[row])}
+    if survey.frame is not None:
+        place["lat"], place["lon"] = map(float, survey.frame.to_lat_lon(place["x"], place["y"]))
+    return place
 
 
 def fit_warnings(fit: dict[str, Any], likelihood: str) -> list[str]:
@@ -79,9 +86,10 @@ def fit_warnings(fit: dict[str, Any], likelihood: str) -> list[str]:
         )
     if spikes := fit.get("spikes"):
         others = f", as were {len(spikes) - 1} more (see fit['spikes'])" if len(spikes) > 1 else ""
-        x, y, ratio = spikes[0].values()
+        where = "latitude {lat:.6f}, longitude {lon:.6f}" if "lat" in spikes[0] else "({x:.8g}, {y:.8g})"
+        place, ratio = where.format(**spikes[0]), spikes[0]["ratio"]
         warnings.append(
-            f"The reading at ({x:.7g}, {y:.7g}) is {ratio:.3g} times too high, and was taken for an outlier"
+            f"The reading at {place} is {ratio:.3g} times too high, and was taken for an outlier"
             f"{others}. A source right beside it would look the same; measure again near there."
         )
     return warnings

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from radjax.inference.checkpoint import as_one_job
+from radjax.inference.devices import placed
 from radjax.inference.priors import CountPrior, Prior
 from radjax.inference.samples import Progress
 from radjax.radiation import ground_choice, ranges
@@ -18,6 +19,7 @@ from radjax.radiation.problem import DEFAULT_COUNT_PRIOR, Assumptions, Problem, 
 from radjax.radiation.reading import read_survey
 from radjax.radiation.rebuilding import remember
 from radjax.radiation.result import SourceResult
+from radjax.radiation.scenes import NAMES
 from radjax.radiation.shielding import allow_for_shielding
 from radjax.radiation.survey import Survey
 from radjax.results.infer import infer
@@ -94,7 +96,8 @@ def locate(
     measured = None if background is None else read_survey(background, positions=False, **reading)
     problem = pose(survey, measured, assumed)
     sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")}
-    result = solve(problem, start, **sampling, **as_one_job(options))
+    with placed(options.get("device"), options.get("precision")):
+        result = solve(problem, start, **sampling, **as_one_job(options))
     remember(result, assumed, measured)
     return result
 
@@ -110,7 +113,7 @@ def solve(
     known = None
     if start is not None:
         x, y, strength = np.reshape(start, (-1, 3)).T
-        known = dict(zip(("x", "y", "strength"), (*problem.axes.to_model(x, y), strength), strict=True))
+        known = dict(zip(NAMES, (*problem.axes.to_model(x, y), strength), strict=True))
     choice = ground_choice.scout(problem, known)
     widened: set[str] = set()
     for reruns in range(MAX_RERUNS + 1):
@@ -180,13 +183,13 @@ def _in_user_coordinates(result: Result, problem: Problem) -> SourceResult:
     if survey.frame is not None:
         settings["frame"] = asdict(survey.frame)
     columns = {column.name: getattr(survey, column.name) for column in fields(survey)}
-    changes: dict[str, Any] = {
-        "draws": draws,
-        "units": {name: unit for name, unit in units.items() if name in draws},
-        "settings": result.settings | settings,
-        "observed": {name: values for name, values in columns.items() if isinstance(values, np.ndarray)},
-    }
-    return SourceResult(**{field.name: getattr(result, field.name) for field in fields(result)} | changes)
+    return result.recast(
+        SourceResult,
+        draws=draws,
+        units={name: unit for name, unit in units.items() if name in draws},
+        settings=result.settings | settings,
+        observed={name: values for name, values in columns.items() if isinstance(values, np.ndarray)},
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -9,9 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.patheffects import withStroke
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from radjax.results.plots import axes, colour
+from radjax.results.plots import axes, colour, legend_below, plain_log_ticks
 
 if TYPE_CHECKING:
     from radjax.radiation.planning_result import Plan
@@ -51,9 +50,7 @@ def plot_limit(limit: DetectionLimit, ax: Axes | None = None) -> Axes:
         limit.x, limit.y, shown, norm=norm, cmap="cividis", shading="gouraud", rasterized=True
     )
     label = f"detection limit ({limit.result.units['strength']})"
-    bar = ax.figure.colorbar(mesh, ax=ax, label=label, shrink=0.8, extend="both")
-    bar.set_ticks(LogLocator(subs=(1, 2, 5)))  # type: ignore[arg-type]
-    bar.ax.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    plain_log_ticks(ax.figure.colorbar(mesh, ax=ax, label=label, shrink=0.8, extend="both"))
     noun = "further source" if limit.result.count else "source"
     return _finish(ax, limit.result, f"The weakest {noun} found with probability {limit.probability:g}")
 
@@ -68,5 +65,5 @@ def _finish(ax: Axes, result: Result, title: str) -> Axes:
         ax.plot(x, y, "*", color=colour(5), markeredgecolor="black", markersize=11, label="sources")
     ax.set(title=title, xlabel=result.label("x"), ylabel=result.label("y"), aspect="equal")
     ax.ticklabel_format(useOffset=False, style="plain")
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=3, frameon=False, fontsize="small")
+    legend_below(ax)
     return ax

@@ -6,7 +6,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from radjax.results.plots import axes, colour, credible_region, thinned
+from radjax.results.plots import axes, colour, credible_region, legend_below, plain_log_ticks, thinned
 from radjax.results.result import Result
 
 
@@ -24,7 +24,9 @@ def plot_map(result: Result, ax: Axes | None = None) -> Axes:
         linewidths=0,
         label="readings",
     )
-    ax.figure.colorbar(dots, ax=ax, label="count rate (cps)", shrink=0.8)
+    bar = ax.figure.colorbar(dots, ax=ax, label="count rate (cps)", shrink=0.8)
+    if isinstance(dots.norm, LogNorm):
+        plain_log_ticks(bar)
     for slot, source in enumerate(result.components):
         shade = colour(slot)
         x, y = ([place[name]["mean"] for place in result.modes[slot] or [source]] for name in "xy")
@@ -42,11 +44,14 @@ def plot_map(result: Result, ax: Axes | None = None) -> Axes:
         )
         for place in zip(x, y, strict=True):
             ax.annotate(str(slot + 1), place, (7, 7), textcoords="offset points", color=shade, weight="bold")
+    if spikes := result.fit.get("spikes"):
+        x, y = ([spike[name] for spike in spikes] for name in "xy")
+        ax.plot(x, y, "D", color=colour(6), fillstyle="none", markersize=10, label="spike")
     regions = "\nshaded: 95% credible regions" if result.count else ""
     ax.set(
         title=result.headline() + regions, xlabel=result.label("x"), ylabel=result.label("y"), aspect="equal"
     )
     ax.ticklabel_format(useOffset=False, style="plain")
-    if 0 < result.count <= 8:
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=3, frameon=False, fontsize="small")
+    if (result.count or spikes) and result.count <= 8:
+        legend_below(ax)
     return ax

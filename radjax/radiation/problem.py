@@ -10,7 +10,7 @@ import numpy as np
 
 from radjax.errors import InputError
 from radjax.inference import priors
-from radjax.inference.model import Model
+from radjax.inference.model import FIRST_CAP, LAST_CAP, Model
 from radjax.radiation import ground, paper, ranges
 from radjax.radiation.background import Background, known_background
 from radjax.radiation.dropouts import without_dropouts
@@ -18,6 +18,8 @@ from radjax.radiation.likelihoods import LIKELIHOODS
 from radjax.radiation.physics import Readings
 from radjax.radiation.ranges import Range
 from radjax.radiation.region import Axes, default_region, given_region
+from radjax.radiation.scenes import NAMES
+from radjax.radiation.suggesting import suggest_sources
 from radjax.radiation.survey import Survey
 
 # Even odds that there is any source. Under a Poisson prior, sources too faint to see do not grow
@@ -31,6 +33,7 @@ USER_PRIORS = ("strength", *MODEL_ERROR_PRIORS)  # Each has a keyword, its name 
 EFFICIENCY_LINK_PRIOR = "laplace(1, 0.2)"
 # Fewer readings cannot tell a varying ground from model error.
 LEAST_FOR_GROUND = 48
+HIGH_FLIGHT_M = 20  # Air takes about a sixth of the gamma rays of Cs-137 on this way.
 
 
 @dataclass(frozen=True)
@@ -115,14 +118,14 @@ class Problem:
             if prior is not None and priors.tabulate(prior, flag).min() < 0:
                 raise InputError(f"{flag} allows negative values; use gamma, loguniform or a range from 0.")
             chosen |= {} if prior is None else {name: prior}
-        component = {name: chosen.pop(name) for name in ("x", "y", "strength")}
+        component = {name: chosen.pop(name) for name in NAMES}
         count = next(
             prior
             for prior in (assumed.sources, assumed.count_prior, DEFAULT_COUNT_PRIOR)
             if prior is not None
         )
         is_open = assumed.max_sources is None and priors.is_unbounded(count)
-        cap = 6 if is_open else assumed.max_sources
+        cap = FIRST_CAP if is_open else assumed.max_sources
         work = (2 if assumed.likelihood == "robust" else 1) + bool(self.readings.ground) * ground.WORK / 6
         model = Model(
             likelihood.log_likelihood,
@@ -130,7 +133,7 @@ class Problem:
             count=count,
             max_count=cap,
             # A source has three parameters, so readings can hold at most a third as many sources.
-            widen_to=min(len(self.survey) // 3, 48) if is_open else None,
+            widen_to=min(len(self.survey) // 3, LAST_CAP) if is_open else None,
             shared=chosen,
             data=self.readings,
             residuals=likelihood.residuals,
@@ -162,6 +165,8 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
         raise InputError("a background of 0 cps cannot vary; leave out --smooth-background or that rate.")
     region = default_region(survey) if assumed.region is None else given_region(survey, assumed.region)
     notes += region.notes + (() if background is None else background.notes)
+    if assumed.attenuation is None and survey.z is not None and np.median(survey.z) > HIGH_FLIGHT_M:
+        notes += ("Strengths are as seen through the air, so too low from this height; see --attenuation.",)
     spans, defaults = {"x": region.x, "y": region.y}, ["x", "y"] if assumed.region is None else []
     size = 2 * max(region.x.high, region.y.high)
     readings = _readings(survey, background, assumed, region.axes, size)
@@ -233,29 +238,3 @@ def _readings(
         dead_time=assumed.dead_time or None,
         position_variance=assumed.position_error**2 if assumed.position_error else None,
     )
-
-
-def suggest_sources(
-    rng: np.random.Generator, size: int, residuals: np.ndarray, readings: Readings
-) -> dict[str, np.ndarray]:
-    """Sources near the readings that the fit leaves too high, about strong enough to explain them."""
-    excess = np.nan_to_num(residuals[: len(readings.x)].astype(float)).clip(0, 1e6)
-    # Half the guesses follow the excess closely; the rest keep an eye on milder ones.
-    appeal = sum(
-        weights / weights.sum()
-        for weights in (excess**2 + 1e-9 * readings.weight, excess**8 + 1e-9 * readings.weight)
-    )
-    near = rng.choice(len(excess), size, p=appeal / 2)
-    extent = max(np.ptp(readings.x), np.ptp(readings.y)) or 1.0
-    gap = extent / np.sqrt(readings.weight.sum())
-    distance, angle = gap * np.exp(rng.uniform(-3, 1, size)), rng.uniform(0, 2 * np.pi, size)
-    counts = readings.counts[near] + 1
-    least = np.minimum(np.sqrt(counts) * np.maximum(excess[near], 0.5), counts)
-    added = least * (counts / least) ** rng.random(size)
-    return {
-        "x": readings.x[near] + distance * np.cos(angle),
-        "y": readings.y[near] + distance * np.sin(angle),
-        "strength": added
-        / (readings.exposure * readings.response)[near]
-        * (distance**2 + readings.height_squared[near]),
-    }

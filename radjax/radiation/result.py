@@ -91,6 +91,10 @@ class SourceResult(Result):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | ({"upper_limit": self.upper_limit} if self.upper_limit else {})
 
+    def headline(self) -> str:
+        spikes = len(self.fit.get("spikes", []))
+        return super().headline() + f", and {spikes} unexplained spike{'s' * (spikes > 1)}" * bool(spikes)
+
     def remarks(self) -> list[str]:
         if (limit := self.upper_limit) is None:
             return super().remarks()

@@ -14,10 +14,10 @@ from radjax.inference.model import Scene
 from radjax.radiation.locating import locate
 from radjax.radiation.physics import Readings, expected_counts
 from radjax.radiation.result import SourceResult
+from radjax.radiation.scenes import NAMES
 from radjax.radiation.simulation import simulate
 from radjax.radiation.survey import Survey
 
-PARAMETERS = ("x", "y", "strength")
 SIMULATED = tuple(name for name in inspect.signature(simulate).parameters if name != "sources")
 # The simulated table holds these itself.
 UNTOLD = ("positions", "grid", "exposure", "height", "model_error")
@@ -58,7 +58,7 @@ def _sources(truth: Any, strength: float | None) -> np.ndarray:
 def _scores(result: SourceResult, truth: np.ndarray, within: float) -> dict[str, Any]:
     """Each true source is found if a reported one of its own lies within this many metres."""
     mean, low, high = (
-        np.reshape([[source[name][kind] for name in PARAMETERS] for source in result.sources], (-1, 3))
+        np.reshape([[source[name][kind] for name in NAMES] for source in result.sources], (-1, 3))
         for kind in ("mean", "low", "high")
     )
     distances = np.linalg.norm(truth[:, None, :2] - mean[:, :2], axis=-1)
@@ -100,7 +100,7 @@ def cramer_rao_bounds(
     # An imaginary step in each parameter gives the exact slope, and needs no compiling.
     size, step = sources.size + 1, 1e-20
     stepped = (np.r_[sources.ravel(), 1.0][:, None] + 1j * step * np.eye(size))[..., None]
-    components = {name: stepped[i:-1:3] for i, name in enumerate(PARAMETERS)}
+    components = {name: stepped[i:-1:3] for i, name in enumerate(NAMES)}
     scene = Scene(components, np.True_, {"background_scale": stepped[-1]})  # type: ignore[arg-type]
     signal, background, _ = expected_counts(scene, readings)
     means = (signal + background)[: size - background_is_known]

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from radjax.errors import InputError
 from radjax.inference import quantiles
-from radjax.inference.checks import prepare
+from radjax.inference.checks import prepare, require_seed
 from radjax.inference.devices import placed
 from radjax.inference.model import Model, Scene, TracedModel
 from radjax.inference.position import Position
@@ -24,7 +23,7 @@ from radjax.radiation.reading import read_survey
 from radjax.radiation.rebuilding import inputs, remember, some_draws
 from radjax.radiation.result import SourceResult
 from radjax.radiation.survey import Survey
-from radjax.results.infer import OPTIONS, PRESSING, infer
+from radjax.results.infer import OPTIONS, infer
 from radjax.results.result import Result
 from radjax.results.summarising import summarise
 from radjax.tables import Source
@@ -55,15 +54,18 @@ def update(
         seed: By default the result's.
     """
     seed = result.settings["seed"] if seed is None else seed
-    if not (isinstance(seed, Integral) and int(seed) >= 0):
-        raise InputError(f"seed is {seed}; give a whole number, 0 or more.")
+    require_seed(seed)
     survey, measured, assumed = inputs(result)
     reading: dict[str, Any] = {"column": column, "exposure": exposure, "dose_unit": dose_unit}
     new = read_survey(readings, calibration=assumed.calibration, detector=detector, **reading)
     problem = pose(joined(survey, new), measured, assumed)
-    sampling = {name: value for name, value in result.settings.items() if name in (*CARRIED, *OPTIONS)}
+    sampling = {
+        name: value
+        for name, value in result.settings.items()
+        if name in (*CARRIED, *OPTIONS, "chains", "temperatures")
+    }
     sampling |= {"particles": particles, "seed": int(seed)}
-    start = [[source[name]["mean"] for name in ("x", "y", "strength")] for source in result.sources]
+    start = [[source[name]["mean"] for name in result.parameters] for source in result.sources]
     earlier = some_draws(result, problem, DRAWS)
     updated = solve(problem, start or None, infer_with=partial(_infer_from, earlier), **sampling)
     remember(updated, assumed, measured)
@@ -120,7 +122,7 @@ def _infer_from(earlier: Scene, model: Model, *, start: Any, **sampling: Any) ->
             if sampling["review"] is not None:
                 sampling["review"](search.best_scene())
             samples = sample_cheaply(search, seed)
-            if not (model.can_widen and np.mean(samples.count == model.max_count) > PRESSING):
+            if not model.is_pressed(samples.count):
                 result = summarise(model, traced, samples)
                 result.settings.update({name: sampling[name] for name in (*CARRIED, "seed")})
                 return result
@@ -138,5 +140,5 @@ def _latent(draws: Scene, traced: TracedModel) -> Position:
     for row, (name, _) in enumerate(form.shared):
         if name in draws.shared:
             table = np.asarray(traced.tables)[len(form.names) + row]
-            shared[row] = np.interp(draws.shared[name][:, 0], table, quantiles.KNOTS).clip(-4.5, 4.5)
+            shared[row] = quantiles.to_start(table, draws.shared[name][:, 0])
     return Position(components.transpose(0, 2, 1), shared, live.sum(axis=0).clip(max=form.slots))  # type: ignore[arg-type]

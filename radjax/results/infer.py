@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from numbers import Integral, Real
@@ -13,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference import priors
-from radjax.inference.checks import prepare
+from radjax.inference.checkpoint import as_one_job
+from radjax.inference.checks import capped, prepare, require_seed
 from radjax.inference.devices import carried, placed
 from radjax.inference.memory import require_room
 from radjax.inference.model import Model, Scene, TracedModel
@@ -44,7 +43,6 @@ OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
     **dict.fromkeys(["iterations", "transitions", "max_stages", "measurements"], _WHOLE),
 }
 MAX_PARTICLES = 2**26
-PRESSING = 0.05  # The probability of the largest count at which a default cap is raised.
 
 
 def infer(
@@ -67,7 +65,8 @@ def infer(
         model: The priors and the likelihood.
         method: The sampler.
         guide: Whether to search for the modes first. Without, the sampler starts from the prior.
-        particles: How many; by default, enough for count probabilities good to about 0.005.
+        particles: How many; by default, enough for count probabilities good to about 0.005, or 0.02
+            where each particle is dear.
         seed: The same seed gives the same result on the same kind of device.
         start: Components, as lists by parameter, from which the search should also climb.
         device: `cpu` or `gpu`; by default JAX's choice.
@@ -82,17 +81,9 @@ def infer(
         raise InputError(f"method {method!r} is not known; use one of {', '.join(METHODS)}.")
     if particles is not None and not (isinstance(particles, Integral) and 16 <= particles <= MAX_PARTICLES):
         raise InputError(f"particles is {particles}; give a whole number from 16 to {MAX_PARTICLES}.")
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise InputError(f"seed is {seed}; give a whole number, 0 or more.")
     module = import_module(f"radjax.inference.{METHODS[method]}")
     sampler, particles = getattr(module, METHODS[method]), particles and int(particles)
-    options = _checked_options(method, sampler, options)
-    for name, prior in {**model.component, **model.shared}.items():
-        if isinstance(prior, str) and priors.family(prior)[0] == "bernoulliuniform":
-            raise InputError(
-                f"the prior of {name} switches components off, which only a source's strength can do; "
-                "use uniform(0, max), and a count prior for the components that are on."
-            )
+    options = as_one_job(_checked_options(method, sampler, options))
     with placed(device, precision):
         while True:
             search = _search(model, seed, start, guide, review, partial(_get_ready, module, particles))
@@ -101,11 +92,11 @@ def infer(
             samples = sampler(
                 search, guide=is_guided, particles=particles, seed=int(seed), progress=progress, **options
             )
-            if not (model.can_widen and np.mean(samples.count == model.max_count) > PRESSING):
+            if not model.is_pressed(samples.count):
                 break
             model, start = model.widened(), search.best_scene().components if is_guided else None
         result = summarise(model, traced, samples)
-    options.pop("checkpoint", None)
+    options = {name: _plain(value) for name, value in options.items() if name != "checkpoint"}
     result.settings.update(
         method=method, guide=is_guided, seed=int(seed), precision=traced.tables.dtype.name, **options
     )
@@ -114,7 +105,10 @@ def infer(
 
 def best_fit(model: Model, *, start: Mapping[str, Any] | None = None, seed: int = 0) -> Scene:
     """The posterior's heaviest mode, as a scene of NumPy arrays. It is `infer`'s search, with no sampling."""
-    return _search(model, seed, start).best_scene()
+    search = _search(model, seed, start)
+    if not search.modes:
+        raise InputError("this likelihood has no gradient to climb; use radjax.infer, which needs none.")
+    return search.best_scene()
 
 
 def _search(
@@ -123,22 +117,20 @@ def _search(
     start: Mapping[str, Any] | None,
     guide: bool = True,
     review: Callable[[Scene], None] | None = None,
-    get_ready: Callable[[TracedModel, bool], Callable[[], None] | None] = lambda *_: None,
+    get_ready: Callable[[TracedModel], Callable[[], None]] = lambda _: lambda: None,
 ) -> Search:
     """A finished search, if there is to be a guide; under a wider cap for as long as it fills that."""
-    if model.max_count is None and priors.is_unbounded(model.count):
-        model = replace(model, max_count=6, widen_to=model.widen_to or 48)
+    require_seed(seed)
+    model = capped(model)
     while True:
         while start and model.can_widen and np.size(next(iter(start.values()))) >= (model.max_count or 0):
             model = model.widened()
         search = Search(model, prepare(model), np.random.default_rng(seed))
-        is_guided = guide and search.form.differentiable
-        warm_up = get_ready(search.traced, is_guided)
-        if not is_guided:
+        warm_up = get_ready(search.traced)
+        if not (guide and search.form.differentiable):
             return search
         with ThreadPoolExecutor(1) as aside:  # The sampler compiles while the search does.
-            if warm_up is not None:
-                aside.submit(carried(warm_up))
+            aside.submit(carried(warm_up))
             search.run(start)
         if review is not None:
             review(search.best_scene())
@@ -147,17 +139,18 @@ def _search(
         start = search.best_scene().components
 
 
-def _get_ready(
-    module: ModuleType, particles: int | None, traced: TracedModel, guide: bool
-) -> Callable[[], None] | None:
-    """Refuse a run too large, and return what would compile its sampler, if anything."""
+def _get_ready(module: ModuleType, particles: int | None, traced: TracedModel) -> Callable[[], None]:
+    """Refuse a run too large, and return what compiles its guided sampler."""
     if particles is not None:
         require_room(traced.form, particles)
-    return (
-        partial(module.warm_up, traced, guide=guide, particles=particles)
-        if hasattr(module, "warm_up")
-        else None
-    )
+    return partial(getattr(module, "warm_up", lambda *_, **__: None), traced, particles=particles)
+
+
+def _plain(option: Any) -> Any:
+    """As a file can hold it: a move by its name, and an array as a list."""
+    if callable(option):
+        return getattr(option, "__name__", "move")
+    return list(map(_plain, option)) if np.ndim(option) else np.asarray(option).item()
 
 
 def _checked_options(method: str, sampler: Callable, options: dict[str, Any]) -> dict[str, Any]:

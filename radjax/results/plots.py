@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from radjax.files import replacing
 from radjax.results.estimates import CREDIBILITY
@@ -34,6 +36,25 @@ def figure_of(draw: Callable[[Axes], Any], size: tuple[float, float] = (7.5, 6))
     figure = Figure(figsize=size, layout="constrained")
     draw(figure.add_subplot())
     return figure
+
+
+def legend_below(ax: Axes) -> None:
+    """Clear of the axis label, however flat the map."""
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=4.5,
+        ncols=3,
+        frameon=False,
+        fontsize="small",
+    )
+
+
+def plain_log_ticks(bar: Colorbar) -> None:
+    """Label a logarithmic colour bar at 1, 2 and 5, or at the decades alone if it spans many."""
+    decades = np.log10(bar.norm.vmax / bar.norm.vmin)  # type: ignore[operator]
+    bar.set_ticks(LogLocator(subs=(1, 2, 5) if decades < 4 else (1,)))  # type: ignore[arg-type]
+    bar.ax.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
 
 
 def save_figure(figure: Figure, path: str | PathLike) -> None:

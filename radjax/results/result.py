@@ -1,11 +1,11 @@
 """The one result type, which every method and every problem returns."""
 
 import html
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from xarray import DataTree
 
+Kind = TypeVar("Kind", bound="Result")
 CONVERGED = 1.1  # The largest R-hat.
 
 
@@ -31,7 +32,7 @@ class Result:
     """How many components there are, where, and how surely.
 
     Attributes:
-        count: The reported number of components: the most probable one.
+        count: The reported number of components: the most probable one, except under `pc`.
         count_probabilities: Of 0, 1, 2, ... components.
         log_evidence: The log probability of the data under the whole model, in nats.
         log_evidence_error: Its Monte Carlo standard error.
@@ -112,6 +113,10 @@ class Result:
             for name, draws in self.draws.items()
             if name not in others and draws.ndim == 2
         }
+
+    def recast(self, kind: type[Kind], **changes: Any) -> Kind:
+        """This result with these changes, as a problem's own kind."""
+        return kind(**{part.name: getattr(self, part.name) for part in fields(self)} | changes)
 
     def to_dict(self) -> dict[str, Any]:
         """The answer in plain Python types, as `--json` prints it."""

@@ -44,7 +44,7 @@ def summarise(model: Model, traced: TracedModel, samples: Samples) -> Result:
         parameters=list(form.names),
         diagnostics=samples.diagnostics | {"device": describe_devices()},
         traces=samples.traces,
-        warnings=samples.warnings + _doubts(model, traced, samples, probabilities),
+        warnings=samples.warnings + _doubts(traced, samples, probabilities),
     )
 
 
@@ -69,7 +69,7 @@ def _relabelled_values(traced: TracedModel, samples: Samples, count: int) -> dic
     return {**scene.components, **scene.shared}
 
 
-def _doubts(model: Model, traced: TracedModel, samples: Samples, probabilities: np.ndarray) -> list[str]:
+def _doubts(traced: TracedModel, samples: Samples, probabilities: np.ndarray) -> list[str]:
     form, doubts = traced.form, []
     if samples.diagnostics["r_hat"] > CONVERGED or samples.log_evidence_error > 0.5:
         doubts.append("Independent runs disagree, so the probabilities are rough; use more particles.")

@@ -15,10 +15,9 @@ import numpy as np
 
 from radjax.inference import priors
 from radjax.inference.checks import log_allowed_share
-from radjax.inference.model import Model
+from radjax.inference.model import PRESSING, Model
 from radjax.inference.quantiles import KNOTS, KNOTS_PER_UNIT, PROBABILITIES
 from radjax.inference.weights import copies
-from radjax.results.infer import PRESSING
 from radjax.results.result import Result
 from radjax.sweeps import pareto
 

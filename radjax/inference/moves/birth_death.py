@@ -16,7 +16,7 @@ from jax.nn import logsumexp
 from jaxtyping import Array, PRNGKeyArray
 
 from radjax.inference.arrays import pick, select, spread
-from radjax.inference.guide import MAX_MODES, Guide, build_guide
+from radjax.inference.guide import MAX_MODES, Guide, prior_guide
 from radjax.inference.model import Model
 from radjax.inference.moves import metropolis
 from radjax.inference.moves.metropolis import MoveInfo, Proposal, log_normal, one_component
@@ -88,4 +88,4 @@ def build_kernel() -> Callable[[PRNGKeyArray, Particle, Target], tuple[Particle,
 def as_top_level_api(model: Model, beta: float = 1.0) -> "SamplingAlgorithm":
     """Birth and death on prior × likelihood^β."""
     traced = model.traced()
-    return metropolis.as_sampling_algorithm(Target(traced, build_guide(traced), beta), birth_or_death)
+    return metropolis.as_sampling_algorithm(Target(traced, prior_guide(traced), beta), birth_or_death)
