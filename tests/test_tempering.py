@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.stats import binom, norm
+from toy import peaks_model
 
 import radjax
 

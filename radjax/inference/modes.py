@@ -67,6 +67,13 @@ class Mode:
         """Where this mode's coordinates lie in a flat position."""
         return used_coordinates(form, self.count)
 
+    def has_twins(self) -> bool:
+        """Whether two components cannot be told apart. Laplace's estimate then overrates the mode."""
+        gaps = np.abs(self.components[:, None] - self.components) / np.minimum(
+            self.spreads[:, None], self.spreads
+        )
+        return bool(np.sum(gaps.max(axis=-1, initial=0) < 1) > self.count)
+
     def crowded(self) -> int:
         """How many components share their data with another, so that the two can trade against each other."""
         precision, (count, size) = np.linalg.inv(self.covariance), self.components.shape

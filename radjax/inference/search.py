@@ -105,11 +105,18 @@ class Search:
 
     def is_full(self) -> bool:
         """Whether the best mode fills a cap that can rise, so that the search had better go on above it."""
-        return self.modes[0].count == self.form.slots and self.model.can_widen
+        return self._plain_best().count == self.form.slots and self.model.can_widen
 
     def best_scene(self) -> Scene:
-        """The heaviest mode, in NumPy."""
-        return self.traced.scene_on_host(self.modes[0].components, self.modes[0].shared)
+        """The best mode, in NumPy."""
+        best = self._plain_best()
+        return self.traced.scene_on_host(best.components, best.shared)
+
+    def _plain_best(self) -> Mode:
+        """The heaviest mode whose components are all distinct, unless none comes near the heaviest of all."""
+        floor = self.log_mass(self.modes[0]) - RELEVANT
+        near = (mode for mode in self.modes if self.log_mass(mode) > floor)
+        return next((mode for mode in near if not mode.has_twins()), self.modes[0])
 
     def _promising(self) -> list[Mode]:
         """The two best untried modes. One with a component too many may hide a better arrangement."""
