@@ -25,7 +25,8 @@ ISLANDS, MAX_ISLANDS = 8, 32  # At default effort.
 LARGEST_ON_CPU, LARGEST_ON_GPU = 2**14, 2**20  # Particles an island.
 PILOT = 2**30  # A number that no island has.
 # Further islands run only while the work of all steps stays under this: half a second or so.
-BUDGET, STEP_WORK, MODE_WORK = 8e8, 600, 120
+BUDGET = 8e8
+STEP_WORK, MODE_WORK = 27, 5.5  # For each coordinate, besides the likelihood's.
 UNGUIDED_EFFORT = 6
 WORTH, MOST_DRAWS = 0.75, 4  # At default effort, weighted draws alone are tried first.
 CAREFUL_BUDGET = 3 * BUDGET  # A careful run takes about four times the work of the one that it replaces.
@@ -121,7 +122,8 @@ def _is_struggling(islands: list[smc.Island]) -> bool:
 
 def _work(run: Run, islands: list[smc.Island]) -> float:
     steps = sum(int(island.sweeps) for island in islands) * len(run.moves) * run.size
-    return steps * (run.target.model.form.work + STEP_WORK + MODE_WORK * int(run.target.guide.size))
+    form, modes = run.target.model.form, int(run.target.guide.size)
+    return steps * (form.work + len(form.rows) * (STEP_WORK + MODE_WORK * modes))
 
 
 def _islands_needed(run: Run, islands: list[smc.Island], effort: int) -> int:

@@ -1,6 +1,7 @@
 """Choosing the ground before sampling, and checking that choice against the answer."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +49,15 @@ def scout(problem: Problem, start: Mapping[str, Any] | None) -> Choice:
     nothing = Scene(dict.fromkeys(NAMES, np.ones(1)), np.zeros(1, bool), {"signal_error": 0.0})  # type: ignore[arg-type, dict-item]
     if not (must_vary or Residue.of(problem.readings, nothing).is_patchy):
         return Choice(start)
-    scene = best_fit(problem.model(), start=start)
-    return _choice(best_account(Residue.of(problem.readings, scene), must_vary))
+    model = problem.model()
+    while True:
+        scene = best_fit(replace(model, widen_to=None), start=start)
+        account = best_account(Residue.of(problem.readings, scene), must_vary)
+        # If every source that there was room for pays its way, the ground may be standing in for more.
+        is_full = np.sum(account.residue.scene.live) == model.max_count
+        if not (is_full and account.texture.amplitude and model.can_widen):
+            return _choice(account)
+        model, start = model.widened(), scene.components
 
 
 def revise(problem: Problem, used: Choice, result: Result) -> Choice | None:
