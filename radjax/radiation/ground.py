@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from radjax.inference.arrays import stored
+
 BLOCK, NEIGHBOURS = 16, 32
 GROUP_SIZES = (1, 4, 16)
 BAREST = 0.05  # The least share of its level that the background is predicted to keep.
@@ -35,7 +37,7 @@ class Ground(NamedTuple):
 
     def predict(self, deviation: Any) -> Any:
         """The background over its level, from all readings' deviations on a last axis, in JAX or NumPy."""
-        known = gather(deviation.clip(-self.limit, self.limit), self.shares, self.neighbours)
+        known = gather(stored(deviation.clip(-self.limit, self.limit)), self.shares, self.neighbours)
         if isinstance(known, np.ndarray):
             predicted = (self.weights @ known[..., None]).reshape(deviation.shape)
         else:
