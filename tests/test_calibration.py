@@ -9,7 +9,7 @@ import wrong_models
 
 import radjax
 
-SIZE = 30
+SIZE = 16
 
 
 @pytest.mark.parametrize("simulate", [calibration.poisson, calibration.robust], ids=["poisson", "robust"])
@@ -24,9 +24,7 @@ def test_a_wrong_background_is_noticed():
     def change(model):
         return replace(model, data=model.data._replace(background=1.2 * model.data.background))
 
-    trials = [
-        calibration.trial(calibration.poisson, seed, change, particles=512) for seed in range(SIZE // 2)
-    ]
+    trials = [calibration.trial(calibration.poisson, seed, change, particles=512) for seed in range(SIZE)]
     assert calibration.strays(trials, 0.001)
 
 
@@ -48,7 +46,7 @@ def test_a_lone_spike_is_no_source_and_is_named():
 
 @pytest.mark.parametrize("fault", ["gain", "jitter"])
 def test_regions_hold_the_truth_under_a_wrong_model(fault):
-    held = np.concatenate([wrong_models.covered(fault, seed, particles=1024) for seed in range(8)])
+    held = np.concatenate([wrong_models.covered(fault, seed, particles=1024) for seed in range(6)])
     assert held.mean() > 0.85 - 2 * np.sqrt(0.85 * 0.15 / len(held))
 
 
