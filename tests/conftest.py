@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,3 +6,5 @@ from pathlib import Path
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parent.parent / ".jax_cache"))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
 os.environ.setdefault("MPLBACKEND", "agg")
+# Tracing makes millions of objects and few cycles.
+gc.set_threshold(200_000)

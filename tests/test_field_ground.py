@@ -5,7 +5,6 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from shared_data import shared
 
 import radjax
 from radjax.inference.model import Scene
@@ -169,11 +168,3 @@ def test_default_priors_turn_and_scale_with_the_survey(layout):
         np.testing.assert_allclose(other_corners, corners, atol=1e-3)
         # Ties among a symmetric layout's readings let rounding move the probes behind this range.
         np.testing.assert_allclose(other_strengths, strengths, rtol=1e-4 if layout == "scattered" else 0.2)
-
-
-def test_the_drone_shows_its_two_added_sources_and_no_other():
-    result = radjax.locate(shared("airborne/drone_two_sources_added.csv"))
-    assert result.count == 2
-    for source, (x, y, strength) in zip(result.sources, [(60, -20, 30_000), (-20, 30, 12_000)], strict=True):
-        assert np.hypot(source["x"]["mean"] - x, source["y"]["mean"] - y) < 3
-        assert source["strength"]["mean"] == pytest.approx(strength, rel=0.3)

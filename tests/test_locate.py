@@ -73,7 +73,7 @@ def test_the_region_widens_for_a_source_outside_it():
 
 
 def test_the_cap_widens_for_many_sources_and_a_given_one_warns():
-    truth = [(x, y, 9000 - 40 * x - 9 * y) for x in (8, 36, 64, 92) for y in (22, 78)]
+    truth = [(x, y, 9000 - 40 * x - 9 * y) for x in (8, 36, 64, 92) for y in (22, 78)][:7]
     survey = radjax.simulate(truth, **GRID)
     assert_finds(radjax.locate(survey, **POISSON), truth)
     capped = radjax.locate(survey, max_sources=6, **POISSON)

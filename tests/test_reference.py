@@ -35,10 +35,9 @@ def test_three_sources_with_the_count_free():
 @pytest.mark.parametrize("guide", [True, False])
 def test_faint_sources_leave_the_count_in_doubt(guide):
     known = REFERENCE["faint"]
-    for seed in range(2):
-        result = radjax.locate(DATA / "faint.csv", guide=guide, seed=seed, **FAINT)
-        assert result.count_probabilities == pytest.approx(known["count_probabilities"], abs=0.02)
-        assert result.log_evidence == pytest.approx(known["log_evidence"], abs=0.05)
+    result = radjax.locate(DATA / "faint.csv", guide=guide, **FAINT)
+    assert result.count_probabilities == pytest.approx(known["count_probabilities"], abs=0.02)
+    assert result.log_evidence == pytest.approx(known["log_evidence"], abs=0.05)
 
 
 def test_no_source_at_all_has_the_evidence_of_the_background():

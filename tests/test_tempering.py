@@ -4,7 +4,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.stats import binom, norm
-from toy import peaks_model
 
 import radjax
 
@@ -87,5 +86,5 @@ def test_impossible_settings_are_refused(options, message):
 
 
 def test_a_ladder_given_as_an_array_can_be_saved(tmp_path):
-    radjax.infer(peaks_model(), method="tempering", temperatures=np.array([1.0, 2])).save(tmp_path / "run.nc")
+    run(temperatures=np.array([1.0, 2])).save(tmp_path / "run.nc")
     assert radjax.load(tmp_path / "run.nc").settings["temperatures"] == [1, 2]
