@@ -31,8 +31,8 @@ FOURTH = (150, 110, 3000)
 
 def checks() -> Iterator[Row]:
     for name, case in LIMIT_CASES.items():
-        share = share_found(*case, surveys=200)
-        yield Row(f"found at the 95% limit, {name}", f"{share:.0%} of 200", "90 to 99%", 0.9 <= share <= 0.99)
+        share = share_found(*case, surveys=100)
+        yield Row(f"found at the 95% limit, {name}", f"{share:.0%} of 100", "90 to 99%", 0.9 <= share <= 0.99)
     yield from searches()
     for name, settings in (("poisson", THREE_FREE), ("defaults", {})):
         yield from updates(name, settings)

@@ -23,8 +23,7 @@ from radjax.sweeps import pareto
 
 LARGEST_K = 0.7
 LEAST_EFFECTIVE = 0.25  # As a share of the draws. It keeps Monte Carlo errors within twice a run's.
-# Where the count is in doubt so are the labels, which a run under a distant prior would assign otherwise.
-FIRM, LEAST_EFFECTIVE_IN_DOUBT = 0.8, 0.6
+VAGUE = 0.5  # A component's variance, over that of all components, from which its label is arbitrary.
 LEAST_FOR_TAIL = 100  # A count with fewer draws is rare.
 MOST_HIDDEN = 0.005  # The probability that a rare count may have beyond what its draws show.
 RESAMPLED = 4096
@@ -83,6 +82,16 @@ class Reference:
         self.log_allowed = beliefs.log_allowed(self.cap)
         self._sorted: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
+    @cached_property
+    def has_vague_labels(self) -> bool:
+        """Whether many draws hold a further component that a reported one could as well be taken for."""
+        count, model = self.result.count, self.old.model
+        if not count or np.mean(self.counts > count) < 0.1:
+            return False
+        places = [self.draws[name] for name in self.result.parameters if name != model.amount]
+        shares = [np.nanvar(draws[:, :count], axis=0) / np.nanvar(draws) for draws in places]
+        return bool(places) and bool(np.min(shares, axis=0).max() > VAGUE)
+
     def reweighted(self, new: Beliefs) -> Reweighted:
         """The result that a run under the new priors would give."""
         if self.result.diagnostics.get("method") == "pc":
@@ -100,12 +109,13 @@ class Reference:
         probabilities = np.bincount(self.counts, weights, self.cap + 1)
         if probabilities.argmax() != self.result.count:
             raise Unreliable("the count changes, and the draws are labelled for another")
+        if self.has_vague_labels:
+            raise Unreliable("the components are too vague to keep their labels under another prior")
         if new.widens and probabilities[-1] > PRESSING:
             raise Unreliable("the count presses on the reference's cap")
         pareto_k = self._smooth(weights, probabilities)
         effective = 1 / (weights @ weights)
-        least = LEAST_EFFECTIVE if probabilities.max() > FIRM else LEAST_EFFECTIVE_IN_DOUBT
-        if effective < least * len(weights):
+        if effective < LEAST_EFFECTIVE * len(weights):
             raise Unreliable(f"only {effective:.0f} effective draws")
 
         chosen = np.repeat(np.arange(len(weights)), copies(weights, RESAMPLED, 0.5))
