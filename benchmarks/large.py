@@ -31,7 +31,7 @@ from tests.command import COMMAND, flags
 STEPS = 100
 
 
-def step_rate(size: int = 1024, islands: int = 8) -> float:
+def step_rate(size: int = baseline.PARTICLES, islands: int = 4) -> float:
     """Whole random-walk Metropolis steps a second, through the sampler's own sweep."""
     model = three_source_model().traced()
     target = Target(model, prior_guide(model))

@@ -144,14 +144,24 @@ def three_source_model() -> radjax.Model:
 
 
 def likelihood_rate() -> Row:
-    model, size = three_source_model().traced(), baseline.PARTICLES
-    draws = np.random.default_rng(0).normal(size=(9, size))
-    scenes = jax.jit(type(model).scene)(model, model.form.position(draws, np.full(size, 3)))
-    sources = jax.device_put(draws.T.reshape(size, 3, 3))
-    ours = jit(jax.vmap(model.form.log_likelihood, in_axes=(-1, None)))
-    theirs = jax.jit(jax.vmap(baseline.log_likelihood))
-    our_rate = size / warm_seconds(lambda _: ours(scenes, model.data).block_until_ready(), 201)
-    their_rate = size / warm_seconds(lambda _: theirs(sources).block_until_ready(), 201)
+    """Many particles go through in blocks and on all cores, as in a run; each side at its best block size."""
+    model, size = three_source_model().traced(), 2**18
+
+    def rates(block: int) -> Iterator[float]:
+        draws = np.random.default_rng(0).normal(size=(size // block, 9, block))
+        scenes = jax.jit(jax.vmap(lambda flat: model.scene(model.form.position(flat, np.full(block, 3)))))(
+            draws
+        )
+        sources = jax.device_put(draws.transpose(0, 2, 1).reshape(-1, block, 3, 3))
+        likelihood = jax.vmap(model.form.log_likelihood, in_axes=(-1, None))
+        ours = jit(lambda scenes, data: jax.lax.map(lambda scene: likelihood(scene, data), scenes))
+        theirs = jax.jit(partial(jax.lax.map, jax.vmap(baseline.log_likelihood)))
+        for call in (partial(ours, scenes, model.data), partial(theirs, sources)):
+            work = partial(in_parallel, lambda call: call().block_until_ready(), [call] * 4)
+            yield 4 * size / warm_seconds(lambda _, work=work: work())
+
+    table = [list(rates(block)) for block in (2**8, 2**10, 2**12, 2**14)]
+    our_rate, their_rate = np.max(table, axis=0)
     measured = f"{our_rate / 1e6:.1f} million a second = {our_rate / their_rate:.1f} × the baseline's"
     return Row("Poisson likelihoods", measured, "3 ×", our_rate >= 3 * their_rate)
 

@@ -1,10 +1,12 @@
-"""The next temperature and resampling, where samplers are known to go wrong."""
+"""The next temperature, resampling and random numbers, where samplers are known to go wrong."""
 
 import jax
 import numpy as np
 import pytest
+from scipy.special import ndtri
 
-from radjax.inference.noise import draw_noise, make_key
+from radjax.inference.arrays import quick_log
+from radjax.inference.noise import draw_noise, make_key, normal_quantile
 from radjax.inference.weights import keeps_effective, next_step, reweight
 
 step = jax.jit(lambda log_weights: next_step(log_weights, 1.0, keeps_effective(0.5)))
@@ -41,3 +43,15 @@ def test_the_accept_test_never_draws_zero():
     # Of 2^26 plain float32 uniforms, eight would be zero.
     smallest = jax.jit(lambda key: draw_noise(key, 0, (2**22,)).accept.min())
     assert 0 < min(smallest(make_key(seed)) for seed in range(16)) < 1e-7
+
+
+def test_every_uniform_that_can_be_drawn_has_the_right_normal():
+    uniform = (np.arange(2**23) + 0.5) / 2**23
+    assert np.abs(jax.jit(normal_quantile)(uniform) / ndtri(uniform) - 1).max() < 6e-7
+
+
+def test_the_quick_logarithm_keeps_single_precision():
+    values = np.concatenate([np.geomspace(1e-37, 1e38, 10**6), np.linspace(0.5, 2, 10**6)], dtype=np.float32)
+    exact = np.log(values, dtype=float)
+    assert np.all(np.abs(jax.jit(quick_log)(values) - exact) <= 4e-7 * np.abs(exact))
+    assert np.isnan(jax.jit(quick_log)(np.float32([np.nan, np.inf]))).all()

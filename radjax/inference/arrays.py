@@ -16,7 +16,10 @@ def spread(array: Array, batch: Array) -> Array:
 
 
 def stored(tree: Any) -> Any:
-    """`tree`, computed once. On a CPU, XLA would sooner work it out again in each loop that reads it."""
+    """`tree`, computed once. On a CPU, XLA would sooner work it out again in each loop that reads it.
+
+    It also cuts a long formula into short loops, of which the processor can overlap several turns.
+    """
     is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
     return jax.lax.optimization_barrier(tree) if is_traced and jax.default_backend() == "cpu" else tree
 
@@ -24,13 +27,6 @@ def stored(tree: Any) -> Any:
 def total(array: Array) -> Array:
     """The sum over the first axis. XLA runs it twice as fast on a CPU when it is a product."""
     return apply(jnp.ones(len(array), array.dtype), array)
-
-
-def long_sum(terms: Float[Array, " term"]) -> Float[Array, ""]:
-    """The sum of one particle's many terms, folded in eight first, since XLA adds vectors far faster."""
-    if jax.default_backend() != "cpu" or len(terms) % 8:
-        return terms.sum()
-    return total(stored(reduce(jnp.add, jnp.split(stored(terms), 8))))
 
 
 def apply(matrix: Array, array: Array) -> Array:

@@ -6,6 +6,7 @@ in the simulator and the fit check.
 
 from typing import Any, NamedTuple
 
+from radjax.inference.arrays import stored
 from radjax.inference.model import Scene
 from radjax.radiation.ground import Ground
 
@@ -54,9 +55,10 @@ def expected_counts(scene: Scene, readings: Readings) -> Expectation:
     lift = readings.height_squared + shared["height"] ** 2 if "height" in shared else readings.height_squared
     flux = slope_x = slope_y = 0.0
     # Unrolled over the slots, all of this fuses into one loop over the readings.
-    for x, y, strength in zip(sources["x"], sources["y"], sources["strength"] * scene.live, strict=True):
+    strengths = stored(sources["strength"] * scene.live)
+    for x, y, strength in zip(sources["x"], sources["y"], strengths, strict=True):
         east, north = readings.x - x, readings.y - y
-        squared = east**2 + north**2 + lift
+        squared = lift + east**2 + north**2
         part = strength / squared
         falloff = 2.0  # The power of the distance with which this part falls, here.
         if readings.attenuation is not None:
@@ -85,6 +87,7 @@ def expected_counts(scene: Scene, readings: Readings) -> Expectation:
         blur = readings.position_variance * (gain * live_share) ** 2 * (slope_x**2 + slope_y**2)
     signal = gain * flux
     if readings.ground is not None:
+        signal = stored(signal)
         background = background * readings.ground.predict((readings.counts - signal) / background - 1)
         blur = blur + readings.ground.doubt
     return Expectation(signal, background, blur)

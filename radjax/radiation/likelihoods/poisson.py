@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Array
 from scipy.special import gammaln, pdtr, xlogy
 
-from radjax.inference.arrays import long_sum, quick_log
+from radjax.inference.arrays import quick_log, stored
 from radjax.inference.model import Scene, working_residual
 from radjax.radiation.physics import Readings, expected_counts
 
@@ -16,10 +16,9 @@ def log_likelihood(scene: Scene, readings: Readings) -> Array:
     counts = readings.counts
     unit = jnp.where(counts > 0, counts, 1)
     # Both terms must see the same rounded ratio; the maximum also stops XLA fusing it into one of them.
-    ratio = jnp.maximum((signal + background) * (1 / unit), 1e-30)
-    return long_sum(
-        readings.weight * counts * quick_log(ratio) - readings.weight * unit * (ratio - (counts > 0))
-    )
+    ratio = stored(jnp.maximum((signal + background) * (1 / unit), 1e-30))
+    terms = readings.weight * counts * quick_log(ratio) - readings.weight * unit * (ratio - (counts > 0))
+    return stored(terms).sum()
 
 
 def offset(readings: Readings) -> float:

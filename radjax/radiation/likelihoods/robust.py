@@ -18,7 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from radjax.inference.arrays import long_sum, quick_log
+from radjax.inference.arrays import quick_log, stored
 from radjax.inference.model import Scene, working_residual
 from radjax.radiation.physics import Readings, expected_counts
 
@@ -29,6 +29,7 @@ ROUNDING = 1 / 12  # The variance that rounding adds.
 def moments(scene: Scene, readings: Readings) -> tuple[Any, Any]:
     """Each reading's location and squared scale."""
     signal, background, blur = expected_counts(scene, readings)
+    signal = stored(signal)
     mean, shared = signal + background, scene.shared
     if readings.ground is not None:
         signal = signal.clip(max=readings.ground.known_signal)
@@ -43,7 +44,7 @@ def log_likelihood(scene: Scene, readings: Readings) -> Array:
     With s = t / √(4 + t²), F = 1/2 + 3s/4 - s³/4, and a difference of two values of F has the
     factor s_b - s_a. At a count of zero, s_a = -1.
     """
-    mean, variance = moments(scene, readings)
+    mean, variance = stored(moments(scene, readings))
     miss, is_zero = readings.counts - mean, readings.counts < 0.5
     low, high, width = miss - 0.5, miss + 0.5, DEGREES * variance
     inverse_low, inverse_high = jax.lax.rsqrt(width + low**2), jax.lax.rsqrt(width + high**2)
@@ -52,8 +53,8 @@ def log_likelihood(scene: Scene, readings: Readings) -> Array:
     squares_gap = c_high * jnp.where(is_zero, -1, 2 * miss * inverse_low**2)
     gap = jnp.where(s_low * s_high > 0, squares_gap / (s_low + s_high), s_high - s_low)
     ordinary = (1 - OUTLIERS) / 8 * gap * (3 * (c_low + c_high) + gap**2)
-    chance = jnp.maximum(ordinary + _as_outlier(mean, readings.counts), 1e-37)
-    return long_sum(readings.weight * quick_log(chance))
+    chance = stored(jnp.maximum(ordinary + _as_outlier(mean, readings.counts), 1e-37))
+    return stored(readings.weight * quick_log(chance)).sum()
 
 
 def offset(readings: Readings) -> float:
