@@ -11,17 +11,17 @@ from radjax.inference.checkpoint import Checkpoint, fingerprint
 from radjax.inference.devices import agreed, devices, on_cpu
 from radjax.inference.guide import build_guide
 from radjax.inference.importance import importance_sample
-from radjax.inference.islands import Run, evidence
+from radjax.inference.islands import ISLANDS, Run, evidence
 from radjax.inference.model import TracedModel
 from radjax.inference.noise import key_words
 from radjax.inference.population import default_sweep
-from radjax.inference.samples import Progress, Samples
+from radjax.inference.samples import Progress, Samples, count_variance
 from radjax.inference.search import Search
 from radjax.inference.second_look import misses_a_mode, some_draws
 from radjax.inference.target import Target
 from radjax.inference.tuning import tuned_target
 
-ISLANDS, MAX_ISLANDS = 8, 32  # At default effort.
+MAX_ISLANDS = 32  # At default effort.
 LARGEST_ON_CPU, LARGEST_ON_GPU = 2**14, 2**20  # Particles an island.
 PILOT = 2**30  # A number that no island has.
 # Further islands run only while the work of all steps stays under this: half a second or so.
@@ -56,25 +56,10 @@ def guided_smc(
         target = target._replace(guide=checkpoint.recall(f"{name}/guide", target.guide) or target.guide)
         checkpoint.keep(f"{name}/guide", target.guide)
         run = Run(target, size, moves, pace, (seed, attempt), progress, checkpoint, name)
-        samples = None
-        if pace is smc.GUIDED and particles is None:
-            samples = importance_sample(target, size, moves, (seed, attempt), worth=WORTH, most=MOST_DRAWS)
-        if samples is not None:
-            checkpoint.write()
-        else:
-            islands = run.islands(range(_whole_waves(ISLANDS)))
-            can_afford_care = _work(run, islands) / size * island_size(traced, None) < CAREFUL_BUDGET
-            if pace is smc.GUIDED and attempt < 2 and can_afford_care and _is_struggling(islands):
-                # Whatever made this posterior hard to follow may have hidden modes from the search too.
-                pace, rough = smc.CAREFUL, run.combine(islands, search.rng)
-                for _ in range(4):
-                    search.edit(some_draws(search, rough))
-                    search.edit(search.modes[:1])
-                continue
-            effort = 1 if guide else UNGUIDED_EFFORT
-            needed = particles / size if particles else _islands_needed(run, islands, effort)
-            islands += run.islands(range(len(islands), _whole_waves(needed)))
-            samples = run.combine(islands, search.rng)
+        samples = _sample(run, search, particles, may_retry=attempt < 2)
+        if samples is None:
+            pace = smc.CAREFUL
+            continue
         missed = form.differentiable and agreed(misses_a_mode(search, samples))
         if not (missed and guide):
             break
@@ -115,8 +100,31 @@ def _whole_waves(islands: float) -> int:
     return math.ceil(islands / len(devices())) * len(devices())
 
 
-def _is_struggling(islands: list[smc.Island]) -> bool:
-    """Whether the guide has turned out to be far from the posterior."""
+def _sample(run: Run, search: Search, particles: int | None, *, may_retry: bool) -> Samples | None:
+    """Weighted draws if they suffice, or else islands. None, after a wider search, asks for a careful run."""
+    if run.pace is smc.GUIDED and particles is None:
+        samples = importance_sample(run.target, run.size, run.moves, run.seed, worth=WORTH, most=MOST_DRAWS)
+        if samples is not None:
+            run.checkpoint.write()
+            return samples
+    islands = run.islands(range(_whole_waves(ISLANDS)))
+    if may_retry and _deserves_care(run, islands):
+        # Whatever made this posterior hard to follow may have hidden modes from the search too.
+        rough = run.combine(islands, search.rng)
+        for _ in range(4):
+            search.edit(some_draws(search, rough))
+            search.edit(search.modes[:1])
+        return None
+    needed = particles / run.size if particles else _islands_needed(run, islands)
+    islands += run.islands(range(len(islands), _whole_waves(needed)))
+    return run.combine(islands, search.rng)
+
+
+def _deserves_care(run: Run, islands: list[smc.Island]) -> bool:
+    """Whether the guide has turned out to be far from the posterior, and a careful run is affordable."""
+    work = _work(run, islands) / run.size * island_size(run.target.model, None)
+    if run.pace is not smc.GUIDED or work >= CAREFUL_BUDGET:
+        return False
     return evidence(islands).error > 0.12 or bool(np.median([island.stages for island in islands]) >= 4)
 
 
@@ -126,14 +134,15 @@ def _work(run: Run, islands: list[smc.Island]) -> float:
     return steps * (form.work + len(form.rows) * (STEP_WORK + MODE_WORK * modes))
 
 
-def _islands_needed(run: Run, islands: list[smc.Island], effort: int) -> int:
+def _islands_needed(run: Run, islands: list[smc.Island]) -> int:
     """Enough for the evidence and the count probabilities, as far as the budget goes."""
     counts = np.concatenate([island.particles.position.count for island in islands])
-    commonest = np.bincount(counts).max() / len(counts)
+    variance = count_variance(counts)
     # As multiples of the run so far: an error of 0.05 in the log evidence, and 0.003 in a probability.
-    wanted = max((evidence(islands).error / 0.05) ** 2, commonest * (1 - commonest) / len(counts) / 0.003**2)
+    wanted = max((evidence(islands).error / 0.05) ** 2, variance / len(counts) / 0.003**2)
     # A handful of draws would give a small probability too roughly.
-    if 0 < round((1 - commonest) * len(counts)) < 10:
+    if 0 < variance * len(counts) < 10:
         wanted = max(wanted, 3)
     affordable = BUDGET / _work(run, islands)
+    effort = UNGUIDED_EFFORT if run.pace is smc.UNGUIDED else 1
     return min(2 * int(len(islands) / 2 * effort * min(wanted, affordable)), effort * MAX_ISLANDS)

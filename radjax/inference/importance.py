@@ -10,12 +10,12 @@ import numpy as np
 
 from radjax.inference import smc
 from radjax.inference.devices import agreed, in_parallel
+from radjax.inference.islands import ISLANDS
 from radjax.inference.noise import key_words
-from radjax.inference.samples import Samples, nan_warning, potential_scale_reduction
+from radjax.inference.samples import Samples, count_variance, nan_warning, potential_scale_reduction
 from radjax.inference.target import Target
 from radjax.inference.weights import copies, effective_size
 
-CHAINS = 8  # Equal parts of the draws, which are independent of each other.
 COUNT_ERROR = 0.004  # Of a count's probability, at a worth of 1.
 FIRST_BATCH = 2**29  # Of the batches' numbers, which no island has.
 
@@ -23,7 +23,7 @@ FIRST_BATCH = 2**29  # Of the batches' numbers, which no island has.
 def importance_sample(
     target: Target, size: int, moves: tuple, seed: tuple[int, ...], *, worth: float, most: int
 ) -> Samples | None:
-    """`CHAINS` × `size` resampled draws, whose weights are worth that share of independent ones.
+    """`ISLANDS` × `size` resampled draws, whose weights are worth that share of independent ones.
 
     None if that would take more than `most` times as many draws: such weights are too uneven to trust.
     """
@@ -34,7 +34,7 @@ def importance_sample(
         drawn = island.particles
         return jax.device_get([log_weights, *drawn.position, drawn.log_likelihood, island.tally])
 
-    wanted, needed = CHAINS * size, math.ceil(worth * CHAINS)
+    wanted, needed = ISLANDS * size, math.ceil(worth * ISLANDS)
     batches: list[list[np.ndarray]] = []
     while len(batches) < needed:
         batches += in_parallel(batch, range(len(batches), needed + needed % 2))
@@ -44,12 +44,12 @@ def importance_sample(
         weights = np.exp(log_weights - log_weights.max())
         effective = effective_size(weights)
         needed = agreed(math.ceil(len(batches) * worth * wanted / effective))
-        if needed > most * CHAINS:
+        if needed > most * ISLANDS:
             return None
         # A count in doubt deserves further draws, as far as they go.
-        odds = np.bincount(np.concatenate([one[3] for one in batches]), weights).max() / weights.sum()
-        for_count = len(batches) * worth * odds * (1 - odds) / COUNT_ERROR**2 / effective
-        needed = agreed(max(needed, min(int(for_count), most * CHAINS)))
+        variance = count_variance(np.concatenate([one[3] for one in batches]), weights)
+        for_count = len(batches) * worth * variance / COUNT_ERROR**2 / effective
+        needed = agreed(max(needed, min(int(for_count), most * ISLANDS)))
     _, components, shared, count, log_likelihood, tally = (
         np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True)
     )
@@ -60,7 +60,7 @@ def importance_sample(
         flat=np.concatenate([components.reshape(-1, len(count)), shared])[:, kept],
         count=count[kept],
         log_likelihood=log_likelihood[kept],
-        chains=CHAINS,
+        chains=ISLANDS,
         log_evidence=float(log_weights.max() + np.log(weights.mean())),
         log_evidence_error=math.sqrt(max(1 / effective - 1 / len(weights), 0)),
         diagnostics={
@@ -69,7 +69,7 @@ def importance_sample(
             "effective_draws": float(effective),
             "stages": 1,
             "sweeps": 0,
-            "r_hat": potential_scale_reduction(log_likelihood[kept].reshape(CHAINS, size)),
+            "r_hat": potential_scale_reduction(log_likelihood[kept].reshape(ISLANDS, size)),
             "acceptance": {},
         },
         warnings=nan_warning(tally.sum()),

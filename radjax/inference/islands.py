@@ -31,6 +31,7 @@ from radjax.inference.target import Particle, Target
 from radjax.inference.team import Team
 from radjax.inference.weights import copies
 
+ISLANDS = 8  # The fewest in a run. Weighted draws are cut into as many chains.
 MAX_STAGES = 1000
 
 # Trees with the structure of an island while it runs, and after it has shed its caches.

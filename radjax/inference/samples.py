@@ -50,3 +50,10 @@ def nothing_possible() -> SamplingError:
     return SamplingError(
         "the likelihood is zero or NaN at every point tried; check the data, the likelihood and the priors."
     )
+
+
+def count_variance(counts: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """What one draw leaves uncertain of the commonest count's probability."""
+    totals = np.bincount(counts, weights)
+    commonest = totals.max() / totals.sum()
+    return float(commonest * (1 - commonest))

@@ -3,10 +3,8 @@
 import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from importlib import import_module
 from numbers import Integral, Real
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from radjax.inference.checkpoint import as_one_job
 from radjax.inference.checks import capped, prepare, require_seed
 from radjax.inference.devices import carried, placed
 from radjax.inference.memory import require_room
-from radjax.inference.model import Model, Scene, TracedModel
+from radjax.inference.model import Model, Scene
 from radjax.inference.samples import Progress
 from radjax.inference.search import Search
 from radjax.results.result import Result
@@ -86,7 +84,7 @@ def infer(
     options = as_one_job(_checked_options(method, sampler, options))
     with placed(device, precision):
         while True:
-            search = _search(model, seed, start, guide, review, partial(_get_ready, module, particles))
+            search = _search(model, seed, start, guide, review, particles, getattr(module, "warm_up", None))
             model, traced = search.model, search.traced
             is_guided = guide and traced.form.differentiable
             samples = sampler(
@@ -117,7 +115,8 @@ def _search(
     start: Mapping[str, Any] | None,
     guide: bool = True,
     review: Callable[[Scene], None] | None = None,
-    get_ready: Callable[[TracedModel], Callable[[], None]] = lambda _: lambda: None,
+    particles: int | None = None,
+    warm_up: Callable[..., None] | None = None,
 ) -> Search:
     """A finished search, if there is to be a guide; under a wider cap for as long as it fills that."""
     require_seed(seed)
@@ -126,24 +125,19 @@ def _search(
         while start and model.can_widen and np.size(next(iter(start.values()))) >= (model.max_count or 0):
             model = model.widened()
         search = Search(model, prepare(model), np.random.default_rng(seed))
-        warm_up = get_ready(search.traced)
+        if particles is not None:
+            require_room(search.form, particles)
         if not (guide and search.form.differentiable):
             return search
-        with ThreadPoolExecutor(1) as aside:  # The sampler compiles while the search does.
-            aside.submit(carried(warm_up))
+        with ThreadPoolExecutor(1) as aside:
+            if warm_up is not None:  # The sampler compiles while the search does.
+                aside.submit(carried(warm_up), search.traced, particles=particles)
             search.run(start)
         if review is not None:
             review(search.best_scene())
         if not search.is_full():
             return search
         start = search.best_scene().components
-
-
-def _get_ready(module: ModuleType, particles: int | None, traced: TracedModel) -> Callable[[], None]:
-    """Refuse a run too large, and return what compiles its guided sampler."""
-    if particles is not None:
-        require_room(traced.form, particles)
-    return partial(getattr(module, "warm_up", lambda *_, **__: None), traced, particles=particles)
 
 
 def _plain(option: Any) -> Any:
