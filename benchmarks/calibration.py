@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+import radjax
 from benchmarks.common import Row, save_picture
 from radjax.inference.devices import in_parallel
 from radjax.results.plots import colour
@@ -27,6 +28,7 @@ SURVEYS = 100
 def checks() -> Iterator[Row]:
     yield from verdicts({name: trials(name) for name in STUDIES})
     yield from under_wrong_models()
+    yield from room_for_shielding()
 
 
 def trials(name: str) -> list[Trial]:
@@ -84,4 +86,22 @@ def under_wrong_models() -> Iterator[Row]:
         held = np.concatenate(in_parallel(partial(wrong_models.covered, fault), range(1000, 1000 + SURVEYS)))
         yield Row(
             f"{name}: of {len(held)} sources, covered", f"{held.mean():.0%}", "85%", held.mean() >= 0.85
+        )
+
+
+def room_for_shielding(surveys: int = 40) -> Iterator[Row]:
+    """What the wider positions cost on clean data, and what they buy."""
+    seeds = range(1000, 1000 + surveys)
+
+    def widening(seed: int) -> list[float]:
+        result = radjax.locate(wrong_models.survey(None, 1 + seed % 2, np.random.default_rng(seed))[1])
+        variances = [(source["x"]["sd"] ** 2 + source["y"]["sd"] ** 2) / 2 for source in result.sources]
+        return list((1 - np.square(result.diagnostics["shielding_sd"]) / variances).clip(1e-4) ** -0.5)
+
+    median = np.median(np.concatenate(in_parallel(widening, seeds)))
+    yield Row(f"{surveys} clean surveys: positions' sds over those with no room, median", f"{median:.1f}")
+    for fault in ("shield", "jitter"):
+        held = np.concatenate(in_parallel(partial(wrong_models.covered, fault, shielding=False), seeds))
+        yield Row(
+            f"{wrong_models.FAULTS[fault]}, with no room: of {len(held)}, covered", f"{held.mean():.0%}"
         )

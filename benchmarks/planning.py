@@ -21,6 +21,7 @@ LIMIT_CASES: dict[str, tuple[list, dict[str, Any], dict[str, Any]]] = {
     "defaults, 10 background counts": ([], {}, {}),
     "defaults, 300 background counts": ([], {"background_rate": 30}, {}),
 }
+HELD_OUT = 5000  # The first seed. The limit's constants were set on lower ones.
 
 SEARCH = POISSON | {"region": (0, 100, 0, 100), "height": 1.0}
 GOAL_M, BATCH, LARGEST_SIDE = 1.0, 3, 11
@@ -43,17 +44,17 @@ def share_found(known: list, simulating: dict, locating: dict, surveys: int) -> 
 
     Every twenty surveys share the map of one survey without that source.
     """
-    survey, rng = partial(radjax.simulate, grid=(8, 8), **simulating), np.random.default_rng(0)
+    survey, rng = partial(radjax.simulate, grid=(8, 8), **simulating), np.random.default_rng(HELD_OUT)
     locating = locating | {"particles": 1024}  # Only the count matters here.
     found: list[bool] = []
-    for blank in range(surveys, 2 * surveys):
+    for blank in range(HELD_OUT + surveys, HELD_OUT + 2 * surveys):
         result = radjax.locate(survey(known, seed=blank), **locating)
         if result.count != len(known):
             continue
         region = np.reshape(result.settings["region"], (2, 2))
         limit = result.detection_limit(places=rng.uniform(*region.T, (20, 2)))
         for source in zip(limit.x, limit.y, limit.strength, strict=True):
-            seed = len(found)
+            seed = HELD_OUT + len(found)
             found.append(radjax.locate(survey([*known, source], seed=seed), **locating).count > len(known))
         if len(found) >= surveys:
             break

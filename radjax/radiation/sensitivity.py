@@ -15,7 +15,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
@@ -23,6 +23,7 @@ from scipy.special import ndtri
 
 from radjax.errors import InputError
 from radjax.inference import priors
+from radjax.inference.devices import in_parallel
 from radjax.inference.model import Scene
 from radjax.inference.quantiles import PROBABILITIES
 from radjax.radiation import ground_choice
@@ -30,6 +31,7 @@ from radjax.radiation.physics import Readings, expected_counts
 from radjax.radiation.planning_noise import noise_of
 from radjax.radiation.problem import Problem
 from radjax.radiation.rebuilding import rebuild, region_grid
+from radjax.radiation.witnesses import Signature, Witnesses
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -125,13 +127,6 @@ def rounded(strength: float) -> float:
     return float(f"{strength:.2g}")
 
 
-class _Signature(NamedTuple):
-    """The counts that a source of unit strength adds, as place × reading."""
-
-    signal: np.ndarray
-    telling: np.ndarray  # What remains after the ground, the background and the known sources have adjusted.
-
-
 class _Detector:
     """A survey, linearised about its answer."""
 
@@ -165,49 +160,38 @@ class _Detector:
         self.slack = self._slack()
         self.rivals = self._signature(
             *map(np.ravel, region_grid(problem.ranges["x"], problem.ranges["y"], RIVALS))
-        )
+        ).telling
+        self.rivals_squared = self.rivals**2
 
     def limits(self, x: np.ndarray, y: np.ndarray, score: float) -> np.ndarray:
         """The strengths whose estimates exceed the critical ones but for `score` standard deviations."""
         parts = np.array_split(np.arange(len(x)), math.ceil(len(x) * max(len(self.mean), RIVALS**2) / ROOM))
-        return np.concatenate([self._limits(self._signature(x[rows], y[rows]), score) for rows in parts])
+        return np.concatenate(
+            in_parallel(lambda rows: self._limits(self._signature(x[rows], y[rows]), score), parts)
+        )
 
-    def _limits(self, own: _Signature, score: float) -> np.ndarray:
-        critical = self._strength_for(own, 4.0)
+    def _limits(self, own: Signature, score: float) -> np.ndarray:
+        witnesses = Witnesses.of(own, self.mean, self.readings.weight, self.noise)
+        critical = witnesses.strength_for(4.0)
         for _ in range(2):  # The Occam factor changes only slowly with the strength.
             cost = np.maximum(-np.log(self.odds * self._prior_mass(own, critical)), 0.5)
             cost += GIVE * self.noise.has_tails
-            critical = self._strength_for(own, cost)
+            critical = witnesses.strength_for(cost)
         # It matters where one reading sees the source: a likelihood with tails can call that an outlier.
-        for_scatter = self._strength_for(own, cost + score * SCATTER) - critical
-        # The estimate weighs readings as the likelihood does at the critical strength.
-        weights = own.telling * self._precision(own, critical)
-        weights /= np.sum(weights * own.telling, axis=1, keepdims=True) + 1e-100
-        weights, limit = weights**2 / np.maximum(self.readings.weight, 1), critical
+        for_scatter, limit = witnesses.strength_for(cost + score * SCATTER) - critical, critical
         for _ in range(6):
-            variance = self.noise.variance(self.mean + limit[:, None] * own.signal)
-            limit = critical + np.hypot(score * np.sqrt(np.sum(weights * variance, axis=1)), for_scatter)
+            limit = critical + np.hypot(score * witnesses.estimate_sd(critical, limit), for_scatter)
         # The limit runs away where the background or a known source can absorb the whole signal.
         return np.where(limit * own.signal.max(axis=1) < BOUNDLESS * (self.mean.max() + 100), limit, np.inf)
 
-    def _strength_for(self, own: _Signature, nats: np.ndarray | float) -> np.ndarray:
-        """The strength that is expected to beat its own absence by `nats`, by bisection of its logarithm."""
-        # Were the noise normal and constant, this would be the answer.
-        strength = np.sqrt(2 * nats / (np.sum((own.telling * self.scale) ** 2, axis=1) + 1e-60)) * 8
-        for step in 4.0 ** (0.5 ** np.arange(-1, 8)):
-            truth = self.mean + strength[:, None] * own.signal
-            absent = np.maximum(truth - strength[:, None] * own.telling, self.mean / 20 + 1e-9)
-            is_enough = self.noise.log_ratio(truth, absent) @ self.readings.weight > nats
-            strength = strength * np.where(is_enough, 1 / step, step)
-        return strength
-
-    def _prior_mass(self, own: _Signature, strength: np.ndarray) -> np.ndarray:
+    def _prior_mass(self, own: Signature, strength: np.ndarray) -> np.ndarray:
         """The prior mean, over all sources, of their likelihood relative to this one's."""
-        precision, rivals = self._precision(own, strength), self.rivals.telling
+        precision = self.readings.weight / self.noise.variance(self.mean + strength[:, None] * own.signal)
+        rivals = self.rivals
         weighted = precision * own.telling * strength[:, None]
         whole = np.sum(weighted * own.telling, axis=1) * strength
         # A rival's strength enters linearly, so its likelihood is a normal curve about the best one.
-        information, overlap = precision @ (rivals**2).T + 1e-100, np.maximum(weighted @ rivals.T, 0)
+        information, overlap = precision @ self.rivals_squared.T + 1e-100, np.maximum(weighted @ rivals.T, 0)
         misfit = whole[:, None] - overlap**2 / information
         rows, _ = alike = np.nonzero(misfit < 12)
         masses = self._mass_about(overlap[alike] / information[alike], information[alike] ** -0.5)
@@ -224,10 +208,7 @@ class _Detector:
         )
         return high - low
 
-    def _precision(self, own: _Signature, strength: np.ndarray) -> np.ndarray:
-        return self.readings.weight / self.noise.variance(self.mean + strength[:, None] * own.signal)
-
-    def _signature(self, x: np.ndarray, y: np.ndarray) -> _Signature:
+    def _signature(self, x: np.ndarray, y: np.ndarray) -> Signature:
         signals, tellings = [], []
         for rows in np.array_split(np.arange(len(x)), math.ceil(len(x) * len(self.mean) / ROOM)):
             probe = {"x": x[None, rows, None], "y": y[None, rows, None], "strength": np.ones((1, 1, 1))}
@@ -243,7 +224,7 @@ class _Detector:
             )
             signals.append(signal * self._live_share)
             tellings.append((change - absorbed) * self._live_share)
-        return _Signature(np.concatenate(signals), np.concatenate(tellings))
+        return Signature(np.concatenate(signals), np.concatenate(tellings))
 
     @property
     def _live_share(self) -> np.ndarray:

@@ -31,7 +31,8 @@ def allow_for_shielding(problem: Problem, result: Result) -> Result:
             draws = result.draws[name][..., slot]
             moved = draws + step * rng.standard_normal(draws.shape, np.float32)
             draws[...] = (2 * moved.clip(edge.low, edge.high) - moved).clip(edge.low, edge.high)
-    return replace(result, diagnostics=result.diagnostics | {"shielding_sd": steps})
+    added = {"shielding_sd": steps, "spread_by": ["signal_error"] * bool(steps)}
+    return replace(result, diagnostics=result.diagnostics | added)
 
 
 def _steps(problem: Problem, result: Result) -> list[float]:

@@ -26,6 +26,7 @@ LEAST_EFFECTIVE = 0.25  # As a share of the draws. It keeps Monte Carlo errors w
 VAGUE = 0.5  # A component's variance, over that of all components, from which its label is arbitrary.
 LEAST_FOR_TAIL = 100  # A count with fewer draws is rare.
 MOST_HIDDEN = 0.005  # The probability that a rare count may have beyond what its draws show.
+MOST_WIDER = 0.05  # The relative change in a mean by which the draws were widened after sampling.
 RESAMPLED = 4096
 # Both halves' masses come from the lower tail, where differences keep their digits.
 _LOWER_MASSES = np.log(np.diff(PROBABILITIES[: len(KNOTS) // 2 + 1]))
@@ -111,6 +112,9 @@ class Reference:
             raise Unreliable("the count changes, and the draws are labelled for another")
         if self.has_vague_labels:
             raise Unreliable("the components are too vague to keep their labels under another prior")
+        for name in self.result.diagnostics.get("spread_by", ()):
+            if abs(weights @ self.draws[name] / self.draws[name].mean() - 1) > MOST_WIDER:
+                raise Unreliable(f"{name} changes, and its mean has set the width of the draws")
         if new.widens and probabilities[-1] > PRESSING:
             raise Unreliable("the count presses on the reference's cap")
         pareto_k = self._smooth(weights, probabilities)
