@@ -12,6 +12,7 @@ import radjax
 from benchmarks.common import SHARED, Row, absent, timed, warm_seconds
 from radjax.radiation.result import SourceResult
 from radjax.radiation.survey import Survey
+from tests.cases import flight
 
 AIRBORNE = SHARED / "airborne"
 FIRM = 0.95
@@ -21,6 +22,7 @@ STUDIES = {"drone": ((1e3, 3e3, 1e4, 3e4), 10, 25.0), "helicopter": ((3e6, 1e7, 
 
 
 def checks() -> Iterator[Row]:
+    yield from uneven_ground()
     if not AIRBORNE.exists():
         yield absent("Airborne surveys")
         return
@@ -64,6 +66,16 @@ def firm_sources(result: SourceResult) -> np.ndarray:
     """Rows of x, y and strength."""
     firm = [source for source in result.sources if source["probability"] > FIRM]
     return np.reshape([[source[name]["mean"] for name in ("x", "y", "strength")] for source in firm], (-1, 3))
+
+
+def uneven_ground(surveys: int = 50) -> Iterator[Row]:
+    """Source-free flights of 256 readings, over ground that varies just enough to be in doubt."""
+    for rate, amplitude in ((2, 0.25), (5, 0.25), (50, 0.1), (50, 0.25)):
+        seeds = range(1000, 1000 + surveys)
+        runs = [radjax.locate(flight(amplitude=amplitude, rate=rate, seed=seed)) for seed in seeds]
+        alarms, firm = sum(run.count > 0 for run in runs), sum(len(firm_sources(run)) > 0 for run in runs)
+        name = f"ground that varies by {amplitude:.0%}, {rate} counts a reading: false alarms"
+        yield Row(name, f"{alarms} of {surveys}, {firm} of them above {FIRM}")
 
 
 def two_added() -> Iterator[Row]:

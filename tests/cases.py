@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+import radjax
+
 DATA = Path(__file__).resolve().parent / "data"
 REFERENCE = json.loads((DATA / "reference.json").read_text())
 
@@ -48,3 +50,20 @@ def position_errors(result, truth):
         )
         for i, j in zip(*linear_sum_assignment(distances), strict=True)
     ]
+
+
+def matern(x, y, length):
+    scaled = np.sqrt(3) * np.hypot(x[:, None] - x, y[:, None] - y) / length
+    return (1 + scaled) * np.exp(-scaled)
+
+
+def flight(sources=(), amplitude=0.0, length=20.0, rate=400.0, lines=8, height=3.0, seed=0):
+    """Lines 10 m apart, of 32 readings each, over log-normal ground."""
+    rng = np.random.default_rng(seed)
+    x, y = np.mgrid[0:96:3.0, 0 : 10 * lines : 10].reshape(2, -1) + rng.normal(0, 0.3, (2, 32 * lines))
+    ground = np.linalg.cholesky(matern(x, y, length) + 1e-9 * np.eye(len(x))) @ rng.normal(size=len(x))
+    rates = rate * np.exp(amplitude * ground)
+    table = radjax.simulate(
+        sources, positions=np.c_[x, y], exposure=1, background_rate=rates, height=height, seed=seed
+    )
+    return radjax.read_survey(table)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
+from cases import flight, matern
 
 import radjax
 from radjax.inference.model import Scene
@@ -15,23 +16,6 @@ from radjax.radiation.survey import Survey
 
 NOTHING = Scene(dict.fromkeys(("x", "y", "strength"), np.ones(1)), np.zeros(1, bool), {"signal_error": 0.0})
 SOURCE = (43.0, 26.0, 2e4)
-
-
-def matern(x, y, length):
-    scaled = np.sqrt(3) * np.hypot(x[:, None] - x, y[:, None] - y) / length
-    return (1 + scaled) * np.exp(-scaled)
-
-
-def flight(sources=(), amplitude=0.0, length=20.0, rate=400.0, lines=8, height=3.0, seed=0):
-    """Lines 10 m apart, of 32 readings each, over log-normal ground."""
-    rng = np.random.default_rng(seed)
-    x, y = np.mgrid[0:96:3.0, 0 : 10 * lines : 10].reshape(2, -1) + rng.normal(0, 0.3, (2, 32 * lines))
-    ground = np.linalg.cholesky(matern(x, y, length) + 1e-9 * np.eye(len(x))) @ rng.normal(size=len(x))
-    rates = rate * np.exp(amplitude * ground)
-    table = radjax.simulate(
-        sources, positions=np.c_[x, y], exposure=1, background_rate=rates, height=height, seed=seed
-    )
-    return radjax.read_survey(table)
 
 
 def residue(survey):
@@ -96,6 +80,11 @@ def test_varying_ground_is_not_taken_for_sources():
     assert result.count == 0
     assert result.fit["passed"]
     assert any("background varies" in note for note in result.settings["notes"])
+
+
+def test_a_source_that_varying_ground_nearly_explains_is_not_reported_as_certain():
+    result = radjax.locate(flight(amplitude=0.25, rate=5, seed=4))
+    assert result.count_probabilities[0] > 0.5
 
 
 def test_the_option_overrules_the_data():

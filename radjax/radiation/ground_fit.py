@@ -20,6 +20,7 @@ from radjax.radiation.ground import BAREST, BLOCK, GROUP_SIZES, NEIGHBOURS, Grou
 from radjax.radiation.physics import Readings, expected_counts
 
 GROUND_COST = 6.0  # Nats that a varying ground must gain: the Occam factor of its amplitude and length.
+NEAR_TIE = 5.0  # Nats by which sources must beat a varying ground that does without them.
 FITTED_BLOCKS = 96  # Enough to fix three numbers.
 DEGREES, SCALE = 8, 0.82  # A Student-t that shrugs off outliers, and its squared scale on normal noise.
 LIMIT = 5.0  # Standard deviations.
@@ -210,15 +211,21 @@ class Account(NamedTuple):
 
 def best_account(found: Residue, must_vary: bool, start: Texture | None = None) -> Account:
     """The best of the accounts that keep all, some or none of the sources in `found`."""
-    accounts = [] if must_vary else [Account(found, found.even())]
-    live = np.asarray(found.scene.live)
+    accounts, live = [], np.asarray(found.scene.live)
     for residue in [found, *([found.keeping(live & False)] if live.any() and start is None else [])]:
         if residue.is_patchy or (residue is found and (must_vary or start is not None)):
             fitted = Account(residue, residue.varying(start))
             kept, texture = fitted.keeping(live).pruned()
             is_same = np.array_equal(kept.scene.live, residue.scene.live)
             accounts.append(fitted if is_same else Account(kept, kept.varying(texture)))
-    return max(accounts, key=lambda account: account.merit)
+    if not accounts:
+        return Account(found, found.even())
+    varying = max(accounts, key=lambda account: account.merit)
+    if must_vary:
+        return varying
+    # On even ground a disputed source would come out certain. On varying ground the sampler weighs it.
+    even, disputes = Account(found, found.even()), np.sum(varying.residue.scene.live) < live.sum()
+    return varying if varying.merit + NEAR_TIE * disputes > even.merit else even
 
 
 def _level(left: np.ndarray, shape: np.ndarray, of_signal: np.ndarray, weight: np.ndarray) -> float:
