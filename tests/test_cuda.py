@@ -1,14 +1,17 @@
 """Every sampler lowers for CUDA, with no product left to TF32 and no call to the host."""
 
 import re
+from types import SimpleNamespace
 
 import jax
+import numpy as np
 import pytest
 from cases import DATA, THREE_FREE
 
 import radjax
 from radjax.inference import smc
 from radjax.inference.guide import build_guide
+from radjax.inference.modes import Spring, climb_from_best
 from radjax.inference.noise import key_words
 from radjax.inference.population import default_sweep
 from radjax.inference.programs import Program
@@ -21,7 +24,7 @@ SURVEY = DATA / "three_sources_16s.csv"
 def faults(text):
     products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", text)
     return [line for line in products if "HIGHEST" not in line and "xf32>" in line] + re.findall(
-        r"\S*(?:callback|infeed|outfeed)\S*", text
+        r"(?:callback|infeed|outfeed)\w*", text
     )
 
 
@@ -63,7 +66,7 @@ class PosedError(Exception):
     ],
     ids=["robust", "gaussian", "cracks"],
 )
-def test_every_likelihood_with_its_moves(job, monkeypatch):
+def test_every_likelihood_as_a_gpu_would_get_it(job, monkeypatch):
     def stop(search, model, traced, rng):
         raise PosedError(traced)
 
@@ -72,5 +75,10 @@ def test_every_likelihood_with_its_moves(job, monkeypatch):
         job()
     (model,) = posed.value.args
     target, moves = Target(model, build_guide(model), 0.0, 0.1), default_sweep(model.form)
-    island, _ = smc.start.jitted.eval_shape(key_words(0), target, size=128, moves=moves)
+    card = SimpleNamespace(platform="gpu", process_index=0, memory_stats=lambda: {"bytes_limit": 60 * 2**30})
+    monkeypatch.setattr("radjax.inference.devices.devices", lambda: [card])
+    island, _ = smc.start.jitted.eval_shape(key_words(0), target, size=2**20, moves=moves)
     assert faults(lowered(smc.advance.jitted, island, target, 1, smc.GUIDED, moves=moves)) == []
+    springs = Spring(*np.zeros((2, 8, len(model.form.rows))))
+    starts = np.zeros((len(model.form.rows), 8, 2)), np.ones(8, np.int32)
+    assert faults(lowered(climb_from_best.jitted, model, *starts, springs)) == []

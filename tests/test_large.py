@@ -12,12 +12,17 @@ import time
 import jax
 import numpy as np
 import pytest
+import toy
 from cases import DATA, REFERENCE, THREE_FIXED, THREE_FREE
 from command import flags, radjax_command
 
 import radjax
+from radjax.cracks.measurements import read_measurements
+from radjax.cracks.problem import Assumptions, crack_model
+from radjax.files import replacing
 from radjax.inference import guided_smc
-from radjax.inference.checkpoint import Checkpoint
+from radjax.inference.checkpoint import Checkpoint, fingerprint, users_code
+from radjax.inference.team import Team
 
 SURVEY = DATA / "three_sources_16s.csv"
 KNOWN = REFERENCE["three_sources"]["16s"]
@@ -135,6 +140,30 @@ def test_a_checkpoint_of_another_run_is_refused_and_kept(tmp_path):
         radjax.locate(SURVEY, checkpoint=path, **THREE_FREE)
 
 
+def test_other_physics_is_another_run():
+    voltages = read_measurements(DATA / "three_cracks.csv")
+    cracks = [
+        crack_model(voltages, Assumptions(kind=kind), order=order).traced()
+        for kind, order in (("insulating", 4), ("conducting", 4), ("insulating", 8))
+    ]
+    assert len(set(map(fingerprint, cracks))) == 3
+
+    def peaks(power):
+        return toy.peaks_model(log_likelihood=lambda *given: power * toy.log_likelihood(*given)).traced()
+
+    assert users_code(peaks(1.0)) == users_code(peaks(1.0)) != users_code(peaks(0.5))
+
+
+def test_a_finished_run_is_saved_whole_and_what_a_kill_left_is_removed(tmp_path, monkeypatch):
+    path, settings = tmp_path / "run.npz", THREE_FREE | {"particles": 8192}
+    killed_write = replacing(path)
+    killed_write.__enter__().write_text("half")
+    expected = radjax.locate(SURVEY, checkpoint=path, **settings).to_dict()
+    assert list(tmp_path.iterdir()) == [path]
+    monkeypatch.setattr(Team, "run", None)
+    assert radjax.locate(SURVEY, checkpoint=path, **settings).to_dict() == expected
+
+
 def test_double_precision_changes_no_global_setting():
     result = radjax.locate(SURVEY, precision="float64", **THREE_FIXED)
     assert_known(result.to_dict())
@@ -146,6 +175,11 @@ def test_a_run_too_large_is_refused_with_a_size_that_fits(monkeypatch):
     monkeypatch.setattr("radjax.inference.memory.available_bytes", lambda: 2**31)
     with pytest.raises(radjax.InputError, match=r"use --particles \d+ or fewer"):
         radjax.locate(SURVEY, particles=2**24, **THREE_FREE)
+
+
+def test_too_many_chains_are_refused():
+    with pytest.raises(radjax.InputError, match="chains at most"):
+        radjax.locate(SURVEY, method="rjmcmc", particles=2**18, **THREE_FREE)
 
 
 @pytest.mark.skipif(jax.default_backend() == "gpu", reason="this machine has a GPU")

@@ -15,7 +15,7 @@ from matplotlib.path import Path
 import radjax
 from radjax.results.estimates import estimate
 from radjax.results.plots import credible_region
-from radjax.results.relabel import relabel
+from radjax.results.relabel import _cheapest, relabel
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +39,14 @@ def test_relabelling_undoes_any_shuffle_and_loses_nothing(seed, reported):
             mine in (first, -1)
             for mine, first in zip(found[:reported, draw], found[:reported, 0], strict=True)
         )
+
+
+@pytest.mark.parametrize(("centres", "slots"), [(2, 1), (3, 2), (3, 3), (3, 5), (5, 2)])
+def test_trying_every_order_gives_the_cheapest_matching(centres, slots, monkeypatch):
+    cost = np.random.default_rng(0).normal(size=(centres, slots, 50))
+    tried = _cheapest(cost)
+    monkeypatch.setattr("radjax.results.relabel.MOST_TRIED", 0)
+    assert np.array_equal(tried, _cheapest(cost))
 
 
 def test_the_interval_is_the_shortest():

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import radjax
 from radjax.errors import InputError, RadjaxError
+from radjax.files import require_writable
 
 if TYPE_CHECKING:
     from radjax.results.result import Result
@@ -46,6 +47,8 @@ def run_job(function: str, files: Sequence[Path] | None, example: str, given: di
     files = inputs(files, own["example"], example)
     if given["checkpoint"] and len(files) > 1:
         raise InputError("a checkpoint serves one file; run the files one at a time.")
+    if own["out"] is not None and not own["host_id"]:
+        require_writable(own["out"])
     is_first = join_hosts(own["coordinator"], own["hosts"], own["host_id"])
     cache_compilations()
     job = partial(

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from radjax.inference.devices import on_cpu
+
 
 def across_lanes(kernel: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """Turns a kernel with a last axis of lanes into a function of one item, whose `vmap` fills the lanes."""
@@ -50,4 +52,6 @@ def invert(matrices: Float[Array, "n n lane"], size: Int[Array, ""]) -> Float[Ar
         matrices = matrices - column[:, None] * row
         return matrices, *factors(k + 1, matrices)
 
-    return lax.fori_loop(0, size, eliminate, (matrices, *factors(jnp.asarray(0), matrices)))[0]
+    # A GPU would wait for the host at every turn of a loop whose length it does not know.
+    turns = size if on_cpu() else len(matrices)
+    return lax.fori_loop(0, turns, eliminate, (matrices, *factors(jnp.asarray(0), matrices)))[0]

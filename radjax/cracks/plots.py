@@ -14,7 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from radjax.cracks.coordinates import END_POINTS
 from radjax.cracks.result import CrackResult
 from radjax.errors import InputError
-from radjax.results.plots import axes, colour, credible_region, figure_of, legend_below, save_figure, thinned
+from radjax.results.chunks import thinned
+from radjax.results.plots import axes, colour, credible_region, figure_of, legend_below, save_figure
 
 SAMPLED = 200
 
@@ -22,7 +23,7 @@ SAMPLED = 200
 def plot_cracks(result: CrackResult, ax: Axes | None = None) -> Axes:
     """Sampled cracks in thin lines, and each reported crack's mean with the 95% regions of its tips."""
     ax = _disk(result, ax)
-    ends = result.ends[:: max(len(result.ends) // SAMPLED, 1)]
+    ends = result.ends(SAMPLED)
     for slot in range(ends.shape[1]):
         lines = ends[~np.isnan(ends[:, slot, 0]), slot].reshape(-1, 2, 2)
         shade = colour(slot) if slot < result.count else "0.3"

@@ -1,5 +1,6 @@
 """The result of `radjax.find_cracks`."""
 
+import math
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from radjax.cracks.coordinates import END_POINTS, NAMES, to_ends
+from radjax.results.chunks import CHUNK, over_chunks, thinned
 from radjax.results.estimates import align, describe
 from radjax.results.result import Result, Text
 
@@ -28,15 +30,13 @@ class CrackResult(Result):
     def noise_variance(self) -> dict[str, float]:
         return self.shared["noise_variance"]
 
-    @property
-    def ends(self) -> np.ndarray:
-        """Draw × slot × (x1, y1, x2, y2), with the chains joined; NaN where there is no crack."""
-        ends = np.stack([self.draws[name] for name in END_POINTS], axis=-1)
-        return ends.reshape(-1, *ends.shape[2:])
+    def ends(self, most: int) -> np.ndarray:
+        """About `most` draws × slot × (x1, y1, x2, y2); NaN where there is no crack."""
+        return np.stack([thinned(self.draws[name], most) for name in END_POINTS], axis=-1)
 
     def crack_probability(self, cells: int = 81) -> np.ndarray:
         """The probability that a crack passes through each square of a grid on the disk, as [y, x]."""
-        ends = self.ends[:: max(len(self.ends) // 1024, 1)] / self.settings["radius"]
+        ends = self.ends(1024) / self.settings["radius"]
         draw, slot = np.nonzero(~np.isnan(ends[..., 0]))
         start, end = ends[draw, slot, None, :2], ends[draw, slot, None, 2:]
         points = start + np.linspace(0, 1, 4 * cells)[:, None] * (end - start)
@@ -79,12 +79,25 @@ class CrackResult(Result):
 
 def end_point_draws(result: Result, radius: float) -> dict[str, np.ndarray]:
     """The draws of a run on `crack_model` as end points, with the same tip first in every draw."""
-    latent = np.array([result.draws[name] for name in NAMES], float)
-    ends = np.where(np.isnan(latent), np.nan, radius * to_ends(np.nan_to_num(latent)))
-    span = ends[2] - ends[0] + 1j * (ends[3] - ends[1])
+    latent = [result.draws[name].reshape(-1, result.draws[name].shape[-1]) for name in NAMES]
+
+    def as_ends(draws: slice) -> tuple[np.ndarray, np.ndarray]:
+        """End points, and the step from the first to the second as a complex number."""
+        some = np.array([values[draws] for values in latent], float)
+        ends = np.where(np.isnan(some), np.nan, radius * to_ends(np.nan_to_num(some)))
+        return ends, ends[2] - ends[0] + 1j * (ends[3] - ends[1])
+
+    size = len(latent[0])
+    _, typical = as_ends(slice(None, None, math.ceil(size / CHUNK)))
     # Squaring forgets which tip is first, and the root then points right, along the mean axis.
-    axis = np.sqrt(np.nansum(span**2, axis=(0, 1)))
-    ends = np.where((span * axis.conj()).real < 0, np.roll(ends, 2, axis=0), ends)
-    lengths = np.nanmean(np.abs(span[..., : result.count]), axis=(0, 1))
-    order = np.r_[np.argsort(-lengths), result.count : span.shape[-1]]
-    return dict(zip(END_POINTS, ends[..., order], strict=True))
+    axis = np.sqrt(np.nansum(typical**2, axis=0))
+    lengths = np.nanmean(np.abs(typical[:, : result.count]), axis=0)
+    order = np.r_[np.argsort(-lengths), result.count : len(axis)]
+    turned = np.empty((len(END_POINTS), *latent[0].shape), latent[0].dtype)
+
+    def turn(draws: slice) -> None:
+        ends, span = as_ends(draws)
+        turned[:, draws] = np.where((span * axis.conj()).real < 0, np.roll(ends, 2, axis=0), ends)[..., order]
+
+    over_chunks(turn, size)
+    return dict(zip(END_POINTS, turned.reshape(-1, *result.draws[NAMES[0]].shape), strict=True))

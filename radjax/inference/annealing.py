@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from radjax.errors import InputError
 from radjax.inference.checks import log_allowed_share
 from radjax.inference.model import Form
 from radjax.inference.moves.birth_death import balanced_birth_or_death
@@ -32,13 +33,14 @@ from radjax.inference.samples import (
     potential_scale_reduction,
 )
 from radjax.inference.search import Search
-from radjax.inference.second_look import misses_a_mode
+from radjax.inference.second_look import missed_warning, misses_a_mode
 from radjax.inference.target import Particle, Target
 from radjax.inference.tuning import tuned_target
 from radjax.inference.weights import Schedule, keeps_close
 
 MEMBERS, PILOT_SIZE = 50, 1024
 MOST_DRAWS = 2**21  # Beyond this the chains are thinned.
+MOST_MEMBERS = 2**17  # Each then keeps 16 draws.
 
 
 class Ensemble(NamedTuple):
@@ -75,6 +77,10 @@ def annealing(
 ) -> Samples:
     """Anneal `particles` members, with `transitions` iterations a stage, then draw `iterations` from each."""
     model, size, moves = search.traced, particles or MEMBERS, iteration_moves(search.form, guide)
+    if size > MOST_MEMBERS:
+        raise InputError(
+            f"rjmcmc runs {MOST_MEMBERS} chains at most; lower --particles, or use --method smc."
+        )
     target = tuned_target(search if guide else None, model, key_words(seed, 0), PILOT_SIZE, moves)
     ensemble = _start(make_key(seed, 1), target, size=size, moves=moves)
     first = np.asarray(ensemble.particles.log_weight, float)
@@ -130,8 +136,7 @@ def annealing(
         traces={"beta": np.array(betas), "mean_log_weight": np.array(means)},
     )
     if search.form.differentiable and misses_a_mode(search, samples):
-        advice = "use more particles" if guide else "run with the guide"
-        samples.warnings.append(f"A last search found a better explanation than the draws hold; {advice}.")
+        samples.warnings.append(missed_warning(guide))
     return samples
 
 

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from radjax.inference.devices import on_cpu
+
 MOST_CHAINED = 12  # Up to so many rows, a chain of vector selects beats a gather.
 
 
@@ -21,7 +23,7 @@ def stored(tree: Any) -> Any:
     It also cuts a long formula into short loops, of which the processor can overlap several turns.
     """
     is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
-    return jax.lax.optimization_barrier(tree) if is_traced and jax.default_backend() == "cpu" else tree
+    return jax.lax.optimization_barrier(tree) if is_traced and on_cpu() else tree
 
 
 def total(array: Array) -> Array:

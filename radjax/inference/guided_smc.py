@@ -7,19 +7,19 @@ import jax
 import numpy as np
 
 from radjax.inference import smc
-from radjax.inference.checkpoint import Checkpoint, fingerprint
+from radjax.inference.checkpoint import Checkpoint, fingerprint, users_code
 from radjax.inference.devices import agreed, devices, on_cpu
 from radjax.inference.guide import build_guide
 from radjax.inference.importance import importance_sample
 from radjax.inference.islands import ISLANDS, Run, evidence
-from radjax.inference.model import TracedModel
+from radjax.inference.model import Form, TracedModel
 from radjax.inference.noise import key_words
 from radjax.inference.population import default_sweep
 from radjax.inference.samples import Progress, Samples, count_variance
 from radjax.inference.search import Search
-from radjax.inference.second_look import misses_a_mode, some_draws
+from radjax.inference.second_look import missed_warning, misses_a_mode, some_draws
 from radjax.inference.target import Target
-from radjax.inference.tuning import tuned_target
+from radjax.inference.tuning import PILOT_SIZE, tuned_target
 
 MAX_ISLANDS = 32  # At default effort.
 LARGEST_ON_CPU, LARGEST_ON_GPU = 2**14, 2**20  # Particles an island.
@@ -46,7 +46,8 @@ def guided_smc(
     traced, form = search.traced, search.form
     size, moves = island_size(traced, particles), default_sweep(form, guide)
     checkpoint = checkpoint or Checkpoint(None)
-    origin = fingerprint(traced, guide, particles, size, seed) if checkpoint.path else ""
+    is_compared = checkpoint.path or jax.process_count() > 1
+    origin = fingerprint(traced, users_code(traced), guide, particles, size, seed) if is_compared else ""
     checkpoint.open(origin)
     pace = smc.GUIDED if guide else smc.UNGUIDED
     for attempt in range(3):
@@ -56,7 +57,10 @@ def guided_smc(
         target = target._replace(guide=checkpoint.recall(f"{name}/guide", target.guide) or target.guide)
         checkpoint.keep(f"{name}/guide", target.guide)
         run = Run(target, size, moves, pace, (seed, attempt), progress, checkpoint, name)
-        samples = _sample(run, search, particles, may_retry=attempt < 2)
+        try:
+            samples = _sample(run, search, particles, may_retry=attempt < 2)
+        finally:
+            checkpoint.write()
         if samples is None:
             pace = smc.CAREFUL
             continue
@@ -69,8 +73,7 @@ def guided_smc(
         progress(1.0)
     samples.diagnostics.update(modes=int(target.guide.size), guided=guide, reruns=attempt)
     if missed:
-        advice = "use more particles" if guide else "run with the guide"
-        samples.warnings.append(f"A last search found a better explanation than the draws hold; {advice}.")
+        samples.warnings.append(missed_warning(guide))
     return samples
 
 
@@ -80,20 +83,24 @@ def warm_up(traced: TracedModel, *, particles: int | None) -> None:
     leaves, structure = jax.tree.flatten(traced)
     if (shape := (structure, size, moves, *map(jax.typeof, leaves))) not in _warm:
         target = Target(traced, build_guide(traced), 0.0, 0.1)
-        island, _ = smc.start(key_words(0), target, size=size, moves=moves)
-        smc.advance(island, target, 0, smc.GUIDED, moves=moves)
+        for own in sorted({min(size, PILOT_SIZE), size}):
+            island, _ = smc.start(key_words(0), target, size=own, moves=moves)
+            smc.advance(island, target, 0, smc.GUIDED, moves=moves)
         _warm.append(shape)
 
 
 def island_size(traced: TracedModel, particles: int | None) -> int:
     """An even share of `particles`, rounded up to four significant bits so that it splits into blocks."""
-    if particles is None:  # Fewer where each costs more, and more on an accelerator.
-        work = traced.form.work
-        size = 1024 if work <= 256 else 512 if work <= 4096 else 256 if work <= 16384 else 128
-        return size if on_cpu() else 32 * size
+    if particles is None:
+        return _size_on_cpu(traced.form) * (1 if on_cpu() else 32)
     size = max(math.ceil(particles / _whole_waves(ISLANDS)), 16)
     grain = 2 ** max(size.bit_length() - 4, 0)
     return min(math.ceil(size / grain) * grain, LARGEST_ON_CPU if on_cpu() else LARGEST_ON_GPU)
+
+
+def _size_on_cpu(form: Form) -> int:
+    """An island at default effort: fewer particles where each costs more."""
+    return 1024 if form.work <= 256 else 512 if form.work <= 4096 else 256 if form.work <= 16384 else 128
 
 
 def _whole_waves(islands: float) -> int:
@@ -105,24 +112,23 @@ def _sample(run: Run, search: Search, particles: int | None, *, may_retry: bool)
     if run.pace is smc.GUIDED and particles is None:
         samples = importance_sample(run.target, run.size, run.moves, run.seed, worth=WORTH, most=MOST_DRAWS)
         if samples is not None:
-            run.checkpoint.write()
             return samples
     islands = run.islands(range(_whole_waves(ISLANDS)))
-    if may_retry and _deserves_care(run, islands):
+    if may_retry and agreed(_deserves_care(run, islands)):
         # Whatever made this posterior hard to follow may have hidden modes from the search too.
         rough = run.combine(islands, search.rng)
         for _ in range(4):
             search.edit(some_draws(search, rough))
             search.edit(search.modes[:1])
         return None
-    needed = particles / run.size if particles else _islands_needed(run, islands)
+    needed = particles / run.size if particles else agreed(_islands_needed(run, islands))
     islands += run.islands(range(len(islands), _whole_waves(needed)))
     return run.combine(islands, search.rng)
 
 
 def _deserves_care(run: Run, islands: list[smc.Island]) -> bool:
     """Whether the guide has turned out to be far from the posterior, and a careful run is affordable."""
-    work = _work(run, islands) / run.size * island_size(run.target.model, None)
+    work = _work(run, islands) / run.size * _size_on_cpu(run.target.model.form)
     if run.pace is not smc.GUIDED or work >= CAREFUL_BUDGET:
         return False
     return evidence(islands).error > 0.12 or bool(np.median([island.stages for island in islands]) >= 4)

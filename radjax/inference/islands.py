@@ -119,18 +119,7 @@ class Run:
             return finished
 
         waves = [numbers[first : first + team.size] for first in range(0, len(numbers), team.size)]
-        try:
-            return [island for wave in in_parallel(run_wave, waves, stop) for island in wave]
-        except KeyboardInterrupt:
-            checkpoint.write()
-            raise
-        except (jax.errors.JaxRuntimeError, ValueError) as error:
-            if jax.process_count() == 1:
-                raise
-            checkpoint.write()
-            raise SamplingError(
-                "lost contact with another host; start the same command again on all of them."
-            ) from error
+        return [island for wave in in_parallel(run_wave, waves, stop) for island in wave]
 
     def combine(self, islands: list[smc.Island], rng: np.random.Generator) -> Samples:
         """Pool the islands, each in proportion to its evidence. Empties the list, to free its memory."""

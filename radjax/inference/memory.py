@@ -10,6 +10,8 @@ from radjax.inference.model import Form
 
 COPIES = 5  # Of each coordinate, at the peak: islands, pooled draws, values, and summaries' working space.
 BASE_BYTES = 700 * 2**20  # Python, JAX and the compiled programs.
+# Where a control group keeps its limit, in versions 2 and 1.
+LIMITS = {"": "/sys/fs/cgroup{}/memory.max", "memory": "/sys/fs/cgroup/memory{}/memory.limit_in_bytes"}
 
 
 def require_room(form: Form, particles: int) -> None:
@@ -25,11 +27,14 @@ def require_room(form: Form, particles: int) -> None:
 
 
 def available_bytes() -> int:
-    """The machine's memory, or its container's limit if that is less."""
+    """The machine's memory, or the limit of a container or a batch job if that is less."""
     if not hasattr(os, "sysconf"):
         return 2**62
-    limit = Path("/sys/fs/cgroup/memory.max")
-    text = limit.read_text().strip() if limit.exists() else ""
-    return min(
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), int(text) if text.isdigit() else 2**62
-    )
+    limits, own = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")], Path("/proc/self/cgroup")
+    for line in own.read_text().splitlines() if own.exists() else ():
+        _, controller, group = line.split(":", 2)
+        for folder in (Path(group), *Path(group).parents) if controller in LIMITS else ():
+            path = Path(LIMITS[controller].format(folder))
+            if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdigit():
+                limits.append(int(text))
+    return min(limits)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from radjax.inference import guide
-from radjax.inference.devices import on_cpu
+from radjax.inference.devices import device_bytes, on_cpu
 from radjax.inference.model import Form
 from radjax.inference.moves import metropolis
 from radjax.inference.moves.birth_death import birth_or_death
@@ -41,7 +41,7 @@ def default_sweep(form: Form, guided: bool = True) -> tuple[Move, ...]:
 
 def block_size(form: Form, particles: int) -> int:
     """How many particles are evaluated at once: within a CPU's cache, or enough to fill a GPU."""
-    room = 2**19 if on_cpu() else 2**27
+    room = 2**19 if on_cpu() else device_bytes() // 128
     # Where each particle is dear, filling the vector lanes matters more than the nearest cache.
     most = max(room // form.work, min(8 * room // form.work, 128), 1)
     return next(size for size in range(min(most, particles), 0, -1) if particles % size == 0)

@@ -13,7 +13,7 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property, update_wrapper
+from functools import cache, update_wrapper
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from jax.experimental import serialize_executable
 
 from radjax.errors import InputError
 from radjax.files import replacing
+from radjax.inference.devices import devices, on_cpu
 
 _folder: Path | None = None
 
@@ -42,7 +43,7 @@ def keep_programs_in(folder: Path) -> None:
 def jit(function: Callable, **settings: Any) -> Any:
     """`jax.jit` for a whole program, in which `arrays.stored` holds. It cannot be called under another."""
     # On a CPU, XLA may otherwise drop the barriers before it fuses.
-    options = {"xla_disable_hlo_passes": "cse_barrier_expander"} if jax.default_backend() == "cpu" else None
+    options = {"xla_disable_hlo_passes": "cse_barrier_expander"} if on_cpu() else None
     return jax.jit(function, compiler_options=options, **settings)
 
 
@@ -51,14 +52,17 @@ class Program:
 
     def __init__(self, function: Callable) -> None:
         self.function = function
+        self._jitted: dict[bool, Any] = {}
         self._loaded: dict[Any, Callable] = {}
         self._name = f"{function.__module__}.{function.__name__}"
         self._lock = threading.Lock()
         update_wrapper(self, function)
 
-    @cached_property
+    @property
     def jitted(self) -> Any:
-        return jit(self.function, static_argnames=_keywords(self.function))
+        if (is_cpu := on_cpu()) not in self._jitted:
+            self._jitted[is_cpu] = jit(self.function, static_argnames=_keywords(self.function))
+        return self._jitted[is_cpu]
 
     def __call__(self, *arguments: Any, **static: Any) -> Any:
         if _folder is None:
@@ -67,7 +71,8 @@ class Program:
 
     def _executable(self, folder: Path, arguments: tuple, static: dict[str, Any]) -> Callable:
         leaves, structure = jax.tree.flatten(arguments)
-        key = structure, tuple(jax.typeof(leaf).str_short() for leaf in leaves), tuple(sorted(static.items()))
+        types = tuple(jax.typeof(leaf).str_short() for leaf in leaves)
+        key = devices()[0].platform, structure, types, tuple(sorted(static.items()))
         with self._lock:
             if key not in self._loaded:
                 name = re.sub(r" at 0x\w+", "", repr((self._name, key, _setting())))
@@ -95,13 +100,14 @@ def _setting() -> tuple:
         for name, value in os.environ.items()
         if name.startswith(("XLA_", "JAX_")) and "CACHE" not in name
     )
-    devices = [(device.device_kind, device.client.platform_version) for device in jax.devices()]
-    return sources.hexdigest(), jax.__version__, flags, devices, np.show_config("dicts")["SIMD Extensions"]
+    hardware = [(device.device_kind, device.client.platform_version) for device in jax.devices()]
+    return sources.hexdigest(), jax.__version__, flags, hardware, np.show_config("dicts")["SIMD Extensions"]
 
 
 def _read(path: Path) -> Callable | None:
     with suppress(OSError, EOFError, pickle.UnpicklingError, jax.errors.JaxRuntimeError):
-        return serialize_executable.deserialize_and_load(*pickle.loads(path.read_bytes()))
+        code, inputs, outputs = pickle.loads(path.read_bytes())
+        return serialize_executable.deserialize_and_load(code, inputs, outputs, devices()[0].client)
     return None
 
 

@@ -22,6 +22,11 @@ def some_draws(search: Search, samples: Samples) -> list[Mode]:
     return draws
 
 
+def missed_warning(guided: bool) -> str:
+    advice = "use more particles" if guided else "run with the guide"
+    return f"A last search found a better explanation than the draws hold; {advice}."
+
+
 def misses_a_mode(search: Search, samples: Samples) -> bool:
     """Whether editing some of the draws leads to a heavy mode that the draws do not visit."""
     form = search.form

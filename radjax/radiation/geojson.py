@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from radjax.radiation.geography import Frame
+from radjax.results.chunks import thinned
 from radjax.results.estimates import CREDIBILITY
-from radjax.results.plots import credible_region, thinned
+from radjax.results.plots import credible_region
 from radjax.results.result import Result
 
 DECIMALS = 8  # About a millimetre.

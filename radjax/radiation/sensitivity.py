@@ -167,7 +167,9 @@ class _Detector:
         """The strengths whose estimates exceed the critical ones but for `score` standard deviations."""
         parts = np.array_split(np.arange(len(x)), math.ceil(len(x) * max(len(self.mean), RIVALS**2) / ROOM))
         return np.concatenate(
-            in_parallel(lambda rows: self._limits(self._signature(x[rows], y[rows]), score), parts)
+            in_parallel(
+                lambda rows: self._limits(self._signature(x[rows], y[rows]), score), parts, on_host=True
+            )
         )
 
     def _limits(self, own: Signature, score: float) -> np.ndarray:

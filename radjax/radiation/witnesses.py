@@ -6,6 +6,7 @@ its neighbours in rank. So a place costs the same in a survey of any size.
 
 from typing import NamedTuple, Self
 
+import jax
 import numpy as np
 
 from radjax.radiation.planning_noise import Noise
@@ -37,7 +38,7 @@ class Witnesses(NamedTuple):
         say = own.telling**2 * (weight / noise.variance(mean))
         rows = np.argsort(-say.astype(np.float32), axis=1)[:, (edges[:-1] + edges[1:]) // 2]
         signal, telling = (np.take_along_axis(array, rows, axis=1) for array in own)
-        noise = Noise(*(column[rows] if np.ndim(column) else column for column in noise))
+        noise = jax.tree.map(lambda column: column[rows] if np.ndim(column) else column, noise)
         return cls(signal, telling, mean[rows], weight[rows] * np.diff(edges), noise)
 
     def variance(self, strength: np.ndarray) -> np.ndarray:

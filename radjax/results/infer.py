@@ -12,7 +12,7 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.inference.checkpoint import as_one_job
 from radjax.inference.checks import capped, prepare, require_seed
-from radjax.inference.devices import carried, placed
+from radjax.inference.devices import agreed, carried, explaining_failures, placed
 from radjax.inference.memory import require_room
 from radjax.inference.model import Model, Scene
 from radjax.inference.samples import Progress
@@ -82,7 +82,7 @@ def infer(
     module = import_module(f"radjax.inference.{METHODS[method]}")
     sampler, particles = getattr(module, METHODS[method]), particles and int(particles)
     options = as_one_job(_checked_options(method, sampler, options))
-    with placed(device, precision):
+    with placed(device, precision), explaining_failures():
         while True:
             search = _search(model, seed, start, guide, review, particles, getattr(module, "warm_up", None))
             model, traced = search.model, search.traced
@@ -90,8 +90,9 @@ def infer(
             samples = sampler(
                 search, guide=is_guided, particles=particles, seed=int(seed), progress=progress, **options
             )
-            if not model.is_pressed(samples.count):
+            if not agreed(model.is_pressed(samples.count)):
                 break
+            del samples  # The next run needs their room.
             model, start = model.widened(), search.best_scene().components if is_guided else None
         result = summarise(model, traced, samples)
     options = {name: _plain(value) for name, value in options.items() if name != "checkpoint"}

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from radjax.files import replacing
+from radjax.results.chunks import thinned
 from radjax.results.estimates import CREDIBILITY
 from radjax.results.result import Result
 
@@ -60,12 +61,6 @@ def plain_log_ticks(bar: Colorbar) -> None:
 def save_figure(figure: Figure, path: str | PathLike) -> None:
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=130)
-
-
-def thinned(draws: np.ndarray, most: int) -> np.ndarray:
-    """At most about `most` draws, evenly spread, with the chains on one axis."""
-    flat = draws.reshape(-1, *draws.shape[2:])
-    return flat[:: max(len(flat) // most, 1)]
 
 
 def credible_region(x: np.ndarray, y: np.ndarray) -> list[list[np.ndarray]]:

@@ -4,9 +4,15 @@ Each reported component has a centre and a spread. Every draw's components are a
 at the least total cost, and the centres are refitted (after Stephens, 2000).
 """
 
+import math
+from itertools import permutations
+
 import numpy as np
 
-FITTING_DRAWS, ROUNDS, CHUNK = 512, 3, 2**14
+from radjax.results.chunks import over_chunks
+
+FITTING_DRAWS, ROUNDS = 512, 3
+MOST_TRIED = 120  # Up to so many orders, trying each on all draws at once beats solving draw by draw.
 
 
 def relabel(latent: np.ndarray, counts: np.ndarray, reported: int, reference: int) -> np.ndarray:
@@ -28,10 +34,13 @@ def relabel(latent: np.ndarray, counts: np.ndarray, reported: int, reference: in
         low, centre, high = (ordered[..., int(share * ordered.shape[-1])] for share in (0.16, 0.5, 0.84))
         spread = np.maximum((high - low) / 2, 1e-6)
 
-    chunks = [slice(start, start + CHUNK) for start in range(0, len(counts), CHUNK)]
     most = counts.max()
     places = np.full((len(latent), len(counts)), -1, np.int8)
-    places[:reported] = np.hstack([_assign(latent[:most, :, c], counts[c], centre, spread) for c in chunks])
+
+    def assign(draws: slice) -> None:
+        places[:reported, draws] = _assign(latent[:most, :, draws], counts[draws], centre, spread)
+
+    over_chunks(assign, len(counts))
     crowded = np.flatnonzero(counts > reported)
     is_spare = (slots < counts[crowded]) & (places[:reported, None, crowded] != slots).all(axis=0)
     spare = np.argsort(~is_spare, axis=0, kind="stable")[: len(latent) - reported]
@@ -49,11 +58,25 @@ def _assign(latent: np.ndarray, counts: np.ndarray, centre: np.ndarray, spread: 
     chosen = np.where(counts > 0, cost.argmin(axis=1), -1)
     # Where every centre has a favourite of its own, that is already the best assignment.
     clashes = np.flatnonzero(((chosen[:, None] == chosen).sum(axis=(0, 1)) > len(centre)) & (counts > 0))
-    if len(clashes):
-        from scipy.optimize import linear_sum_assignment
+    for count in np.unique(counts[clashes]).tolist():
+        draws = clashes[counts[clashes] == count]
+        chosen[:, draws] = _cheapest(cost[:, :count, draws])
+    return chosen
 
-        chosen[:, clashes] = -1
-        for draw, count in zip(clashes.tolist(), counts[clashes].tolist(), strict=True):
-            centres, slots = linear_sum_assignment(cost[:, :count, draw])
-            chosen[centres, draw] = slots
+
+def _cheapest(cost: np.ndarray) -> np.ndarray:
+    """Each centre's slot, or -1, in the matching of least cost; `cost` is centre × slot × draw."""
+    centres, slots, draws = cost.shape
+    if math.perm(max(centres, slots), centres) <= MOST_TRIED:
+        ways = np.array(
+            list(dict.fromkeys(permutations([*range(slots), *[-1] * (centres - slots)], centres)))
+        )
+        padded = np.concatenate([cost, np.zeros((centres, 1, draws))], axis=1)
+        return ways[padded[np.arange(centres), ways].sum(axis=1).argmin(axis=0)].T
+    from scipy.optimize import linear_sum_assignment
+
+    chosen = np.full((centres, draws), -1)
+    for draw in range(draws):
+        rows, columns = linear_sum_assignment(cost[..., draw])
+        chosen[rows, draw] = columns
     return chosen

@@ -9,7 +9,8 @@ from radjax.inference.checks import log_allowed_share
 from radjax.inference.devices import describe_devices
 from radjax.inference.model import Model, TracedModel
 from radjax.inference.samples import Samples
-from radjax.results.relabel import CHUNK, relabel
+from radjax.results.chunks import over_chunks
+from radjax.results.relabel import relabel
 from radjax.results.result import CONVERGED, Result
 
 
@@ -55,11 +56,13 @@ def _relabelled_values(traced: TracedModel, samples: Samples, count: int) -> dic
     reference = int(np.where(samples.count == count, samples.log_likelihood, -np.inf).argmax())
     places = relabel(latent.components, samples.count, count, reference)
     flat = np.empty(samples.flat.shape, samples.flat.dtype)
-    for first in range(0, len(samples.count), CHUNK):  # So that no temporary is as large as the draws.
-        some = slice(first, first + CHUNK)
+
+    def to_values(some: slice) -> None:
         ordered = np.take_along_axis(latent.components[..., some], places[:, None, some], axis=0)
         coordinates = np.concatenate([ordered.reshape(-1, ordered.shape[-1]), latent.shared[:, some]])
         flat[:, some] = quantiles.to_values(tables, form.rows, coordinates)
+
+    over_chunks(to_values, len(samples.count))
     scene = form.scene(form.position(flat, samples.count), places >= 0)
     for values in scene.components.values():
         values[~scene.live] = np.nan
