@@ -79,14 +79,21 @@ def test_a_damaged_cache_is_rebuilt(tmp_path):
         (["locate"], "--example"),
         (["locate", "nowhere.csv"], "nowhere.csv"),
         (["locate", SURVEY, "--strength-prior", "gamma(0, 1)"], "three_sources_16s.csv: --strength-prior"),
+        (["locate", SURVEY, "--out", SURVEY / "results"], "cannot be written in"),
         (["simulate", "--source", "1,2"], "X,Y,STRENGTH"),
-        (["simulate", "--source", "0,0,5"], "on top of a source"),
+        (["simulate", "--source", "0,0,5"], "move it off the source"),
     ],
 )
 def test_bad_input_is_one_line(arguments, message):
     run = radjax_command(*arguments)
     assert (run.returncode, run.stdout, run.stderr.count("\n")) == (1, "", 1)
     assert message in run.stderr
+
+
+def test_simulate_does_not_replace_its_positions(tmp_path):
+    (path := tmp_path / "walk.csv").write_text("x,y,counts\n1,2,3\n")
+    assert "would replace this input" in radjax_command("simulate", "--positions", path, "--out", path).stderr
+    assert path.read_text().endswith("1,2,3\n")
 
 
 def test_simulate_is_its_python_function(tmp_path):

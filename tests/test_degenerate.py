@@ -45,6 +45,25 @@ def test_a_line_shows_the_mirror_image_as_a_second_mode(angle):
     assert shapes == ["Point", "Point", "MultiPolygon"]
 
 
+@pytest.mark.parametrize("is_real", [False, True])
+def test_scatter_about_a_straight_track_does_not_split_a_source(is_real):
+    x, y = np.linspace(0, 100, 64), np.random.default_rng(1).normal(0, 1, 64)
+    sources = [(40, 15, 3e4), (40, -15, 6e3)][: 1 + is_real]
+    result = radjax.locate(radjax.simulate(sources, positions=np.c_[x, y * is_real]).assign(y=y))
+    assert result.count == len(sources)
+    assert any("straight line" in note for note in result.settings["notes"]) != is_real
+
+
+def test_two_readings_do_not_pass_off_the_default_region_as_an_answer():
+    result = radjax.locate(radjax.simulate([(5, 8, 1e4)], positions=[(0, 0), (10, 0)]), background_rate=1)
+    assert result.sources[0]["y"]["low"] < -8 < 8 < result.sources[0]["y"]["high"]
+
+
+def test_a_background_far_from_the_one_given_is_named():
+    result = radjax.locate(radjax.simulate([], grid=(5, 6), background_rate=2), background_rate=20)
+    assert any("times the one given" in warning for warning in result.warnings)
+
+
 @pytest.mark.parametrize("settings", [{}, {"background_rate": 0}, {"background_rate": 0.1}])
 def test_a_survey_of_zeros_has_no_source(settings):
     result = radjax.locate(radjax.simulate([], grid=(5, 6)).assign(counts=0), **settings)

@@ -10,6 +10,7 @@ from cases import flight, matern
 import radjax
 from radjax.inference.model import Scene
 from radjax.radiation.ground import GROUP_SIZES, compact_order
+from radjax.radiation.ground_choice import scout
 from radjax.radiation.ground_fit import Residue, Texture, best_account
 from radjax.radiation.problem import Assumptions, pose
 from radjax.radiation.survey import Survey
@@ -75,6 +76,26 @@ def test_a_broad_skirt_is_not_taken_for_ground():
     assert abs(result.sources[0]["strength"]["mean"] - 3e5) < 4 * result.sources[0]["strength"]["sd"]
 
 
+@pytest.mark.parametrize(
+    ("source", "fault"),
+    [
+        ((150, 40, 2e6), None),
+        ((45, 35, 1e6), "dead time"),
+        ((45, 35, 1e6), "clipped"),
+        ((45, 35, 1e6), "height"),
+    ],
+)
+def test_no_ground_hides_a_strong_source_that_the_model_fits_badly(source, fault):
+    survey = flight([source], rate=10, height=30 if fault == "height" else 3)
+    changes = {
+        "dead time": {"counts": np.round(survey.counts / (1 + 5e-4 * survey.counts))},
+        "clipped": {"counts": survey.counts.clip(max=2000)},
+        "height": {"z": 3},
+    }
+    # A far source is a gradient, and the others are smooth bumps: both are what a varying ground is best at.
+    assert len(scout(pose(replace(survey, **changes.get(fault, {})), None, Assumptions()), None).sources["x"])
+
+
 def test_varying_ground_is_not_taken_for_sources():
     result = radjax.locate(flight(amplitude=0.25))
     assert result.count == 0
@@ -85,6 +106,7 @@ def test_varying_ground_is_not_taken_for_sources():
 def test_a_source_that_varying_ground_nearly_explains_is_not_reported_as_certain():
     result = radjax.locate(flight(amplitude=0.25, rate=5, seed=4))
     assert result.count_probabilities[0] > 0.5
+    assert any("a source would explain that about as well" in warning for warning in result.warnings)
 
 
 def test_the_option_overrules_the_data():

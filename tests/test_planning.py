@@ -14,6 +14,8 @@ from radjax.cli.plan import plan as plan_command
 from radjax.inference import priors
 from radjax.radiation.geography import Frame
 from radjax.radiation.planning import information_gain
+from radjax.radiation.planning_noise import Noise
+from radjax.radiation.witnesses import Signature, Witnesses
 from radjax.results.plots import figure_of
 
 POISSON = {"likelihood": "poisson", "background_rate": 1.0}
@@ -140,3 +142,24 @@ def test_plots_have_units(two):
         ax, bar = figure_of(drawn.plot).axes
         assert ax.get_xlabel() == "x (m)"
         assert unit in bar.get_ylabel()
+
+
+def test_a_plan_that_has_been_filled_in_is_not_replaced(two, tmp_path):
+    plan = two.plan(2)
+    table, _ = plan.write(tmp_path / "next")
+    plan.write(tmp_path / "next")
+    plan.to_frame().assign(counts=7).to_csv(table, index=False)
+    with pytest.raises(radjax.InputError, match="may hold readings"):
+        plan.write(tmp_path / "next")
+    assert list(pd.read_csv(table)["counts"]) == [7, 7]
+
+
+def test_a_few_witnesses_stand_for_thousands_of_readings(monkeypatch):
+    x, y = np.mgrid[0:100:50j, 0:100:50j].reshape(2, -1)
+    signal = 1 / ((x - [[3], [50], [130]]) ** 2 + (y - 40) ** 2 + 1)
+    survey = Signature(signal, signal - signal.mean(axis=1, keepdims=True)), 0 * x + 20, 0 * x + 1
+    noise = Noise(20.0, 0.4, 0.01, True)
+    few = Witnesses.of(*survey, noise)
+    monkeypatch.setattr("radjax.radiation.witnesses.SINGLE", len(x))
+    assert few.signal.shape[1] < 80
+    assert few.strength_for(8.0) == pytest.approx(Witnesses.of(*survey, noise).strength_for(8.0), rel=0.05)

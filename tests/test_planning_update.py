@@ -79,3 +79,8 @@ def test_places_repeated_in_degrees_pool():
 def test_readings_that_do_not_fit_are_refused(first, new, message):
     with pytest.raises(radjax.InputError, match=message):
         first.update(new)
+
+
+def test_readings_given_twice_are_named(first):
+    assert any("count twice" in warning for warning in first.update(FIRST).warnings)
+    assert not first.update(radjax.simulate([KNOWN, HIDDEN], grid=(7, 7), seed=3)).warnings

@@ -81,8 +81,11 @@ def test_the_command_writes_beside_the_result_or_where_told(tmp_path):
     report(saved)
     report(saved, tmp_path / "elsewhere" / "page.html")
     assert (tmp_path / "walk.html").read_bytes() == (tmp_path / "elsewhere" / "page.html").read_bytes()
-    with pytest.raises(InputError, match="would replace the result"):
+    with pytest.raises(InputError, match="would replace this input"):
         report(saved, saved)
+    (tmp_path / "walk.csv").write_text("x")
+    with pytest.raises(InputError, match="a file that is none"):
+        report(saved, tmp_path / "walk.csv")
     with pytest.raises(InputError, match="not a radjax result"):
         report(tmp_path / "walk.html")
 

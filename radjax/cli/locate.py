@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from radjax.cli import options, running
 
-READING, PRIORS = "Reading the files", "Priors"
+READING, PRIORS, ROOM = "Reading the files", "Priors", "Room for the real world"
 
 
 def locate(
@@ -41,14 +41,14 @@ def locate(
     smooth_background: Annotated[
         bool | None,
         Option(
-            help="Let the background vary over the ground; by default, if the data ask.",
-            rich_help_panel=PRIORS,
+            help="Let it vary over the ground; by default, if the data ask.",
+            rich_help_panel=ROOM,
         ),
     ] = None,
     shielding: Annotated[
         bool | None,
         Option(
-            help="Leave room in positions for shielding on one side; on by default.", rich_help_panel=PRIORS
+            help="Leave room in positions for shielding on one side; on by default.", rich_help_panel=ROOM
         ),
     ] = None,
     calibration: options.Calibration = None,

@@ -35,7 +35,7 @@ DeadTime = Annotated[
 ]
 
 Method = Annotated[
-    str, Option(metavar="smc|pc|rjmcmc|tempering", help="The sampler.", rich_help_panel=SAMPLER)
+    str, Option(metavar="NAME", help="The sampler: smc, pc, rjmcmc or tempering.", rich_help_panel=SAMPLER)
 ]
 Guide = Annotated[
     bool, Option(help="Search for the modes first, or start from the prior.", rich_help_panel=SAMPLER)

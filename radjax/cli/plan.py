@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import radjax
 from radjax.cli import options
+from radjax.files import require_no_input
 
 
 def plan(
@@ -52,4 +53,6 @@ def plan(
     )
     print(json_text.dumps(chosen.to_dict()) if json else chosen.summary())
     if out is not None:
-        print("Wrote", ", ".join(map(str, chosen.write(out / f"{result.stem}-plan"))), file=sys.stderr)
+        stem = out / f"{result.stem}-plan"
+        require_no_input(Path(f"{stem}.csv"), candidates)
+        print("Wrote", ", ".join(map(str, chosen.write(stem))), file=sys.stderr)

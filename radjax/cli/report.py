@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import radjax
 from radjax.errors import InputError
+from radjax.files import require_no_input
 
 
 def report(
@@ -21,9 +22,10 @@ def report(
         raise InputError(
             f"{result}: a sweep has no report; see the table and plots that --out wrote beside it."
         )
-    if page.is_dir():
+    if page.is_dir() or not (page.suffix or page.exists()):
         page /= f"{result.stem}.html"
-    if page.exists() and page.samefile(result):
-        raise InputError(f"{page}: the page would replace the result; give another name with --out.")
+    require_no_input(page, result)
+    if page.exists() and page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{page}: the page would replace a file that is none; give another name with --out.")
     loaded.report(page)
     print("Wrote", page)

@@ -9,7 +9,7 @@ from typer import Context, Option
 import radjax
 from radjax.cli import options
 from radjax.errors import InputError
-from radjax.files import replacing
+from radjax.files import replacing, require_no_input
 
 CRACKS = "Cracks: any of these gives a table of voltages instead"
 CRACK_OPTIONS = ("crack", "voltages", "electrodes", "patterns", "current", "noise_variance", "kind", "radius")
@@ -73,6 +73,7 @@ def simulate(
     if out is None:
         table.to_csv(sys.stdout, index=False)
     else:
+        require_no_input(out, positions, electrodes)
         with replacing(out) as temporary:
             table.to_csv(temporary, index=False)
 

@@ -7,7 +7,7 @@ from scipy.special import chdtrc, ndtr, ndtri
 
 from radjax.radiation.likelihoods import LIKELIHOODS, robust
 from radjax.radiation.physics import expected_counts
-from radjax.radiation.problem import Problem
+from radjax.radiation.problem import DRIFT, Problem
 from radjax.radiation.scenes import some_scenes
 from radjax.radiation.survey import Survey
 from radjax.results.result import Result
@@ -46,6 +46,8 @@ def check_fit(problem: Problem, result: Result) -> tuple[dict[str, Any], dict[st
         verdict += ", with model error of " + " and ".join(
             f"{100 * error:.0f}% of {part}" for part, error in errors.items()
         )
+    if problem.readings.ground is not None:
+        verdict += ", over a background that varies"
     fit = {
         "verdict": verdict,
         "passed": p_value >= ALARM and not is_loose,
@@ -75,8 +77,14 @@ def _place(survey: Survey, row: int) -> dict[str, float]:
     return place
 
 
-def fit_warnings(fit: dict[str, Any], likelihood: str) -> list[str]:
-    warnings = []
+def fit_warnings(result: Result, likelihood: str) -> list[str]:
+    fit, warnings = result.fit, []
+    scale = result.shared.get("background_scale")
+    if scale and not (scale["high"] > 1 / DRIFT and scale["low"] < DRIFT):
+        warnings.append(
+            f"The background came out at {scale['mean']:.2g} times the one given; check its units and "
+            "its detector, or whether the whole site is contaminated."
+        )
     if not fit["passed"]:
         remedy = (
             "check the background and the detectors" if likelihood == "robust" else "use --likelihood robust"

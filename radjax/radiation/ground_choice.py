@@ -8,7 +8,7 @@ import numpy as np
 
 from radjax.inference.model import Scene
 from radjax.radiation.ground import Ground
-from radjax.radiation.ground_fit import Account, Residue, Texture, best_account
+from radjax.radiation.ground_fit import USUAL, Account, Residue, Texture, best_account
 from radjax.radiation.problem import Problem
 from radjax.radiation.scenes import NAMES, best_scene
 from radjax.results.infer import best_fit
@@ -27,6 +27,7 @@ class Choice(NamedTuple):
     ground: Ground | None = None
     texture: Texture | None = None
     noise: np.ndarray | float = 0.0  # The variance of each reading's deviation that the ground allows for.
+    is_disputed: bool = False
 
     def settings(self) -> dict[str, Any]:
         if self.texture is None:
@@ -39,6 +40,19 @@ class Choice(NamedTuple):
             return []
         length = float(f"{self.texture.length:.2g}")
         return [f"The background varies over the ground, by {self.texture.amplitude:.0%} over {length:g} m."]
+
+    def warnings(self) -> list[str]:
+        if self.texture is None or not (self.is_disputed or self.texture.amplitude > USUAL):
+            return []
+        why = (
+            "a source would explain that about as well"
+            if self.is_disputed
+            else "that is enough to hide a source"
+        )
+        return [
+            f"The background was taken to vary by {self.texture.amplitude:.0%}, but {why}; "
+            "compare with --no-smooth-background."
+        ]
 
 
 def scout(problem: Problem, start: Mapping[str, Any] | None) -> Choice:
@@ -79,4 +93,6 @@ def _choice(account: Account) -> Choice:
     sources = {name: scene.components[name][scene.live] for name in NAMES}
     if not texture.amplitude:
         return Choice(sources)
-    return Choice(sources, account.residue.ground(texture), texture, account.residue.noise)
+    return Choice(
+        sources, account.residue.ground(texture), texture, account.residue.noise, account.is_disputed
+    )

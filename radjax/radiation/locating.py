@@ -21,6 +21,7 @@ from radjax.radiation.rebuilding import remember
 from radjax.radiation.result import SourceResult
 from radjax.radiation.scenes import NAMES
 from radjax.radiation.shielding import allow_for_shielding
+from radjax.radiation.straightening import straightened
 from radjax.radiation.survey import Survey
 from radjax.results.infer import infer
 from radjax.results.result import Result
@@ -94,10 +95,15 @@ def locate(
     reading = {name: given[name] for name in ("column", "exposure", "calibration", "dose_unit", "detector")}
     survey = read_survey(survey, **reading)
     measured = None if background is None else read_survey(background, positions=False, **reading)
-    problem = pose(survey, measured, assumed)
     sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")}
+    sampling |= as_one_job(options)
     with placed(options.get("device"), options.get("precision")):
-        result = solve(problem, start, **sampling, **as_one_job(options))
+        result = solve(pose(survey, measured, assumed), start, **sampling)
+        if likelihood == "robust" and (straight := straightened(survey, result)) is not None:
+            rival = solve(pose(straight, measured, assumed), start, **sampling)
+            result = max(result, rival, key=lambda run: run.log_evidence)
+    if measured is not None and np.array_equal(survey.counts, measured.counts) and np.ptp(survey.counts):
+        result.warnings.append("The background file holds the survey's own counts, and so hides its sources.")
     remember(result, assumed, measured)
     return result
 
@@ -153,7 +159,7 @@ def solve(
             f"The data do not bound {' and '.join(wider)}, even in a wider range; "
             "a source may lie far outside the survey."
         )
-    result.warnings.extend(fit_warnings(fit, problem.assumptions.likelihood))
+    result.warnings.extend([*choice.warnings(), *fit_warnings(result, problem.assumptions.likelihood)])
     return result
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from radjax.errors import InputError
 from radjax.files import replacing
 from radjax.results.estimates import align
 from radjax.results.result import Text
@@ -86,8 +87,13 @@ class Plan:
         from radjax.results.plots import figure_of, save_figure
 
         table, picture = Path(f"{stem}.csv"), Path(f"{stem}.png")
+        frame = self.to_frame()
+        if table.is_file() and table.read_bytes().splitlines()[:1] != [",".join(frame).encode()]:
+            raise InputError(
+                f"{table}: this has other columns than a plan, so it may hold readings; move it."
+            )
         with replacing(table) as temporary:
-            self.to_frame().to_csv(temporary, index=False)
+            frame.to_csv(temporary, index=False)
         save_figure(figure_of(self.plot), picture)
         return [table, picture]
 

@@ -6,26 +6,29 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from radjax.results.plots import axes, colour, credible_region, legend_below, plain_log_ticks, thinned
+from radjax.results.chunks import thinned
+from radjax.results.plots import axes, colour, credible_region, legend_below, plain_log_ticks
 from radjax.results.result import Result
 
 
 def plot_map(result: Result, ax: Axes | None = None) -> Axes:
     """Readings shaded by count rate, and each source's mean, or its modes', with its 95% credible region."""
     ax, seen = axes(ax), result.observed
-    rates = (seen["counts"] + 0.5) / seen["exposure"]
+    floored = np.maximum(seen["counts"], 0.5) / seen["exposure"]
+    is_log = floored.max() > 10 * floored.min()
+    rates = floored if is_log else seen["counts"] / seen["exposure"]
     dots = ax.scatter(
         seen["x"],
         seen["y"],
         c=rates,
         s=np.clip(5000 / len(rates), 3, 45),
         cmap="cividis",
-        norm=LogNorm() if rates.max() > 10 * rates.min() else Normalize(),
+        norm=LogNorm() if is_log else Normalize(*(() if rates.any() else (0, floored.max()))),
         linewidths=0,
         label="readings",
     )
     bar = ax.figure.colorbar(dots, ax=ax, label="count rate (cps)", shrink=0.8)
-    if isinstance(dots.norm, LogNorm):
+    if is_log:
         plain_log_ticks(bar)
     for slot, source in enumerate(result.components):
         shade = colour(slot)

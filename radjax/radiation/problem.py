@@ -33,6 +33,7 @@ USER_PRIORS = ("strength", *MODEL_ERROR_PRIORS)  # Each has a keyword, its name 
 EFFICIENCY_LINK_PRIOR = "laplace(1, 0.2)"
 # Fewer readings cannot tell a varying ground from model error.
 LEAST_FOR_GROUND = 48
+DRIFT = 1 / 0.7  # The factor by which a background may have changed since it was measured.
 HIGH_FLIGHT_M = 20  # Air takes about a sixth of the gamma rays of Cs-137 on this way.
 
 
@@ -185,7 +186,7 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
         defaults.append("background_rate")
     if assumed.likelihood == "robust":
         if background is not None:
-            spans["background_scale"] = Range(0.7, 1 / 0.7)
+            spans["background_scale"] = Range(1 / DRIFT, DRIFT)
             defaults.append("background_scale")
         # The height that the file does not state: all of it, or how far sources are off the ground.
         unstated = reach if survey.z is None else max(float(np.median(survey.z)), reach) / 4

@@ -103,10 +103,10 @@ def pressed(ranges: dict[str, Range], names: Collection[str], result: Result) ->
         )
         # The data bound a strength or a rate from above only, so it may well lean on its lower end.
         leaning = 0.5 if name in ("strength", "background_rate") else 3 * EDGE
-        down, up = (
-            np.any(np.mean(share < EDGE, axis=0) > leaning),
-            np.any(np.mean(share > 1 - EDGE, axis=0) > 3 * EDGE),
-        )
+        low, high = np.mean(share < EDGE, axis=0), np.mean(share > 1 - EDGE, axis=0)
+        # A position that fills its range from end to end is bounded by that range, not by the data.
+        fills = name in ("x", "y") and np.any(np.minimum(low, high) > EDGE / 2)
+        down, up = fills or np.any(low > leaning), fills or np.any(high > 3 * EDGE)
         if down or up:
             wider[name] = ranges[name].widened(bool(down), bool(up))
     return wider

@@ -106,6 +106,8 @@ class SourceResult(Result):
         return [
             f"Upper limit: {worst} {self.units['strength']} anywhere in the region,"
             f" and {median} over half of it, would have been found with probability {limit['probability']}."
+            + " That leaves aside any source right beside a spike."
+            * bool(self.fit.get("spikes"))
         ]
 
     def to_geojson(self) -> dict[str, Any]:

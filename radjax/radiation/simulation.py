@@ -96,7 +96,10 @@ def simulate(
     signal, background, _ = expected_counts(scene, readings)
     if np.max(signal + background) > 1e15:
         x, y = place[np.argmax(signal + background), :2]
-        raise InputError(f"the reading at ({x:g}, {y:g}) is on top of a source; move it or give --height.")
+        raise InputError(
+            f"the reading at ({x:g}, {y:g}) would pass 1e15 counts; "
+            "move it off the source, give --height, or lower the strength."
+        )
     columns = dict(zip("xyz", place.T, strict=False))
     return pd.DataFrame(columns | {"counts": rng.poisson(signal + background), "exposure": readings.exposure})
 

@@ -58,7 +58,8 @@ def update(
     survey, measured, assumed = inputs(result)
     reading: dict[str, Any] = {"column": column, "exposure": exposure, "dose_unit": dose_unit}
     new = read_survey(readings, calibration=assumed.calibration, detector=detector, **reading)
-    problem = pose(joined(survey, new), measured, assumed)
+    both = joined(survey, new)
+    problem = pose(both, measured, assumed)
     sampling = {
         name: value
         for name, value in result.settings.items()
@@ -68,6 +69,10 @@ def update(
     start = [[source[name]["mean"] for name in result.parameters] for source in result.sources]
     earlier = some_draws(result, problem, DRAWS)
     updated = solve(problem, start or None, infer_with=partial(_infer_from, earlier), **sampling)
+    if _repeats(survey, both.select(np.arange(len(survey), len(both))).pooled()):
+        updated.warnings.append(
+            "The new readings repeat earlier ones, which now count twice; give only new ones."
+        )
     remember(updated, assumed, measured)
     updated.diagnostics["updates"] = result.diagnostics.get("updates", 0) + 1
     return updated
@@ -94,6 +99,18 @@ def joined(survey: Survey, new: Survey) -> Survey:
             )
     own = [note for note in new.notes if not note.startswith("x and y are")]
     return Survey(**columns, frame=survey.frame, name=survey.name, notes=(*notes, *own))
+
+
+def _repeats(earlier: Survey, new: Survey) -> bool:
+    """Whether most places that both have show the very same count, as when a whole log is given again."""
+    known = dict(zip(zip(earlier.x, earlier.y, strict=True), earlier.counts, strict=True))
+    places = zip(new.x, new.y, strict=True)
+    same = [
+        known[place] == count
+        for place, count in zip(places, new.counts, strict=True)
+        if count and place in known
+    ]
+    return len(same) >= 5 and np.mean(same) > 0.8
 
 
 def _in_frame_of(survey: Survey, new: Survey) -> Survey:
