@@ -47,7 +47,7 @@ def main() -> None:
     missed = False
     for name in arguments.suites or SUITES:
         suite = import_module(f"benchmarks.{name}")
-        for part, inputs in (("timings", [b]), ("checks", [])):
+        for part, inputs in (("checks", []), ("timings", [b])):
             for row in (
                 getattr(suite, part)(*inputs)
                 if hasattr(suite, part) and arguments.only in (None, part)

@@ -1,18 +1,22 @@
 """The targets for an H100, and the reference values on whatever device is there."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import jax
 import numpy as np
 
+import radjax
 from benchmarks.common import Row, warm_seconds
-from benchmarks.large import baseline_step_rate, step_rate, three_sources_seconds
-from benchmarks.main_job import reference_values
+from benchmarks.cracks import THREE_CRACKS, coordinates_covered
+from benchmarks.large import baseline_step_rate, step_rate
+from benchmarks.main_job import THREE_SOURCES, reference_values
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.simulation import PAPER_CRACKS, simulate_cracks
 from radjax.cracks.solver import voltage_change
 from radjax.inference.devices import on_cpu
 from radjax.inference.programs import jit
+from tests.cases import REFERENCE, THREE_FREE, moments
 
 SHRINK = 2**8 if on_cpu() else 1  # Without a GPU this only shows that the suite runs.
 
@@ -30,8 +34,22 @@ def solve_rate(block: int) -> float:
     return block / warm_seconds(lambda _: solve(*arguments).block_until_ready())
 
 
+def large_run(power: int) -> tuple[float, bool]:
+    """The warm time with the count free, and whether the answer is the reference's."""
+    known, runs = REFERENCE["three_sources"]["16s"], []
+    locate = partial(radjax.locate, THREE_SOURCES, particles=2**power // SHRINK, **THREE_FREE)
+    seconds = warm_seconds(lambda seed: runs.append(locate(seed=seed)), 1)
+    is_right = 0.99 < runs[-1].count_probabilities[3] < 0.9995
+    return seconds, is_right and np.all(
+        np.abs(moments(runs[-1], "mean") - known["mean"]) < 0.1 * np.array(known["sd"])
+    )
+
+
 def checks() -> Iterator[Row]:
     yield from reference_values(range(10))
+    result = radjax.find_cracks(THREE_CRACKS)
+    covered = coordinates_covered(result) if result.count == 3 else 0
+    yield Row("three_cracks.csv: coordinates covered", f"{covered} of 12", "10", covered >= 10)
 
 
 def timings(b: float) -> Iterator[Row]:
@@ -49,7 +67,8 @@ def timings(b: float) -> Iterator[Row]:
         "the same, over the baseline's at its best size", f"{ours / theirs:.1f} ×", "3 ×", ours >= 3 * theirs
     )
     for power, most in ((20, 1), (24, 20)):
-        seconds = three_sources_seconds(2**power // SHRINK, 1)
-        yield row(f"2^{power} particles, count free", f"{seconds:.2f} s", f"{most} s", seconds <= most)
+        seconds, is_right = large_run(power)
+        measured = f"{seconds:.2f} s, and the answer is {'right' if is_right else 'wrong'}"
+        yield row(f"2^{power} particles, count free", measured, f"{most} s", seconds <= most and is_right)
     rate = solve_rate(2**18 // SHRINK)
     yield row("three-crack solves a second", f"{rate:.2e}", "1e8", rate >= 1e8)

@@ -13,6 +13,7 @@ from command import COMMAND, flags, radjax_command
 
 import radjax
 from radjax.cli.running import output_names
+from radjax.inference.programs import Program
 
 SURVEY = DATA / "three_sources_16s.csv"
 
@@ -63,14 +64,17 @@ def test_progress_shows_on_a_terminal():
     assert b"three_sources_16s.csv: sampling" in shown
 
 
-def test_a_damaged_cache_is_rebuilt(tmp_path):
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
-    arguments = "locate", SURVEY, *flags(THREE_FREE), "--json"
-    first = radjax_command(*arguments, env=environment)
-    smallest = min(tmp_path.rglob("*.program"), key=lambda path: path.stat().st_size)
-    smallest.write_bytes(smallest.read_bytes()[:1000])
-    assert radjax_command(*arguments, env=environment).stdout == first.stdout
-    assert smallest.stat().st_size > 1000
+def test_a_damaged_program_is_compiled_again(tmp_path, monkeypatch):
+    def double(numbers):
+        return 2 * numbers
+
+    monkeypatch.setattr("radjax.inference.programs._folder", tmp_path)
+    assert Program(double)(3.0) == 6
+    (filed,) = tmp_path.iterdir()
+    filed.write_bytes(filed.read_bytes()[:100])
+    assert Program(double)(4.0) == 8
+    monkeypatch.setattr(Program, "_compile", None)
+    assert Program(double)(5.0) == 10
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import numpyro.distributions as dist
 import pytest
 from scipy import stats
-from toy import log_likelihood, peaks_model
+from toy import log_likelihood, peaks_model, residuals
 
 import radjax
 
@@ -51,10 +51,16 @@ def nan_beyond(scene, data):
     )
 
 
+def residuals_too(scene, data):
+    return residuals(scene, data[1])
+
+
 def test_nan_never_passes_silently(expected):
     def run(edge, **changes):
         return radjax.infer(
-            peaks_model(log_likelihood=nan_beyond, residuals=None, data=(edge, peaks_model().data), **changes)
+            peaks_model(
+                log_likelihood=nan_beyond, residuals=residuals_too, data=(edge, peaks_model().data), **changes
+            )
         )
 
     result = run(9.0)

@@ -163,3 +163,10 @@ def test_a_few_witnesses_stand_for_thousands_of_readings(monkeypatch):
     monkeypatch.setattr("radjax.radiation.witnesses.SINGLE", len(x))
     assert few.signal.shape[1] < 80
     assert few.strength_for(8.0) == pytest.approx(Witnesses.of(*survey, noise).strength_for(8.0), rel=0.05)
+
+
+def test_a_lone_high_reading_does_not_lower_the_limit_beside_it():
+    """Under `robust` a second reading must see the source, and it is hardly nearer to either place."""
+    result = radjax.locate(radjax.simulate([], grid=(8, 8), background_rate=30))
+    beside, between = result.detection_limit(places=[(43.9, 42.9), (47, 42.9)]).strength
+    assert beside > 0.8 * between

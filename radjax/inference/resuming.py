@@ -7,26 +7,18 @@ guide for the new posterior, and weighted draws from it mostly do without temper
 The answer owes nothing to the old run's error, so a long chain of updates does not wear out.
 """
 
-import math
-
 import numpy as np
 
-from radjax.inference import smc
-from radjax.inference.checkpoint import Checkpoint
-from radjax.inference.devices import agreed, devices
 from radjax.inference.guided_smc import PILOT, guided_smc, island_size
 from radjax.inference.importance import importance_sample
-from radjax.inference.islands import Run
 from radjax.inference.noise import key_words
 from radjax.inference.population import default_sweep
 from radjax.inference.position import Position
 from radjax.inference.samples import Samples
 from radjax.inference.search import NEWS, Search
-from radjax.inference.second_look import misses_a_mode
 from radjax.inference.tuning import tuned_target
 
 WORTH, MOST_DRAWS = 1 / 4, 4  # See `importance_sample`.
-FEW_ISLANDS, ROUGH = 4, 0.2  # So many islands do, unless their log evidence errs by more.
 
 
 def resume_search(search: Search, earlier: Position) -> None:
@@ -45,16 +37,9 @@ def resume_search(search: Search, earlier: Position) -> None:
 
 
 def sample_cheaply(search: Search, seed: int) -> Samples:
-    """By the first means that suffices: weights alone, a few tempered islands, or a whole run."""
+    """By weights alone if they suffice, and otherwise by a whole run's tempering."""
     traced = search.traced
     size, moves = island_size(traced, None), default_sweep(traced.form)
     target = tuned_target(search, traced, key_words(seed, 0, PILOT), size, moves)
     samples = importance_sample(target, size, moves, (seed, 0), worth=WORTH, most=MOST_DRAWS)
-    if samples is not None:
-        return samples
-    run = Run(target, size, moves, smc.GUIDED, (seed, 0), None, Checkpoint(None), "")
-    samples = run.combine(run.islands(range(math.lcm(FEW_ISLANDS, len(devices())))), search.rng)
-    if agreed(samples.log_evidence_error < ROUGH and not misses_a_mode(search, samples)):
-        return samples
-    search.run()
-    return guided_smc(search, guide=True, particles=None, seed=seed, progress=None)
+    return samples or guided_smc(search, guide=True, particles=None, seed=seed, progress=None)

@@ -221,12 +221,23 @@ class _Detector:
                 # The predictor is linear only for small deviations.
                 step = 1e-3 / np.max(signal / level, axis=1, keepdims=True)
                 change = signal - level * (self.readings.ground.predict(step * signal / level) - 1) / step
-            absorbed = (
-                change * self.scale @ self.slack @ self.slack.T / np.where(self.scale, self.scale, np.inf)
-            )
             signals.append(signal * self._live_share)
-            tellings.append((change - absorbed) * self._live_share)
+            tellings.append(self._unabsorbed(change) * self._live_share)
         return Signature(np.concatenate(signals), np.concatenate(tellings))
+
+    def _unabsorbed(self, change: np.ndarray) -> np.ndarray:
+        """What is left of a change in the counts once the answer's own parameters have adjusted to it."""
+
+        def left(pull: np.ndarray) -> np.ndarray:
+            return change - pull @ self.slack @ self.slack.T / np.where(self.scale, self.scale, np.inf)
+
+        pull = change * self.scale
+        fitted = left(pull)
+        if not self.noise.has_tails or len(self.mean) == 1:
+            return fitted
+        # The highest reading may instead be called an outlier, and then it moves nothing else.
+        ignored = left(np.minimum(pull, np.partition(pull, -2, axis=1)[:, -2, None]))
+        return np.where(np.abs(ignored) < np.abs(fitted), ignored, fitted)
 
     @property
     def _live_share(self) -> np.ndarray:

@@ -29,7 +29,7 @@ def straightened(survey: Survey, result: Result) -> Survey | None:
         return None
     line = centre + heading * along
     note = (
-        f"Put the readings on a straight line, since the counts ignore their {across.std():.2g} m of scatter. "
+        f"Put the readings on a straight line, as the counts ignore their {across.std():.2g} m of scatter. "
         "If that scatter is real, there is a source on each side."
     )
     return replace(survey, x=line.real, y=line.imag, notes=(*survey.notes, note))
