@@ -38,9 +38,8 @@ if TYPE_CHECKING:
 
     from radjax.radiation.result import SourceResult
 
-# In nats, set on simulated surveys: the sd of the log odds at one estimated strength, and what the
-# account without the source wins back by raising its model error.
-SCATTER, GIVE = 2.6, 1.0
+# The sd of the log odds at one estimated strength, in nats, as set on simulated surveys.
+SCATTER, SCATTER_WITH_TAILS = 2.6, 1.6
 RIVALS = 40  # Along each side: the places over which the Occam factor is summed.
 MOST_READINGS = 4096  # In a larger survey on even ground, a random few stand for the rest.
 BOUNDLESS = 1e3  # Times the highest count: a source that must add as much has no limit.
@@ -177,10 +176,10 @@ class _Detector:
         critical = witnesses.strength_for(4.0)
         for _ in range(2):  # The Occam factor changes only slowly with the strength.
             cost = np.maximum(-np.log(self.odds * self._prior_mass(own, critical)), 0.5)
-            cost += GIVE * self.noise.has_tails
             critical = witnesses.strength_for(cost)
         # It matters where one reading sees the source: a likelihood with tails can call that an outlier.
-        for_scatter, limit = witnesses.strength_for(cost + score * SCATTER) - critical, critical
+        scatter = SCATTER_WITH_TAILS if self.noise.has_tails else SCATTER
+        for_scatter, limit = witnesses.strength_for(cost + score * scatter) - critical, critical
         for _ in range(6):
             limit = critical + np.hypot(score * witnesses.estimate_sd(critical, limit), for_scatter)
         # The limit runs away where the background or a known source can absorb the whole signal.
