@@ -28,7 +28,7 @@ PILOT = 2**30  # A number that no island has.
 BUDGET = 8e8
 STEP_WORK, MODE_WORK = 27, 5.5  # For each coordinate, besides the likelihood's.
 UNGUIDED_EFFORT = 6
-WORTH, MOST_DRAWS = 0.75, 4  # At default effort, weighted draws alone are tried first.
+WORTH, QUICK_WORTH = 0.75, 0.25  # At default effort, weighted draws alone are tried first.
 CAREFUL_BUDGET = 3 * BUDGET  # A careful run takes about four times the work of the one that it replaces.
 _warm: deque[tuple] = deque(maxlen=32)
 
@@ -43,9 +43,25 @@ def guided_smc(
     checkpoint: Checkpoint | None = None,
 ) -> Samples:
     """Sample the posterior, starting from the modes in `search` or, without the guide, from the prior."""
+    return _sample(search, guide, particles, seed, progress, checkpoint or Checkpoint(None), WORTH)
+
+
+def quick_sample(search: Search, seed: int) -> Samples:
+    """The same, but content with fewer weighted draws, and with no last search after those."""
+    return _sample(search, True, None, seed, None, Checkpoint(None), QUICK_WORTH)
+
+
+def _sample(
+    search: Search,
+    guide: bool,
+    particles: int | None,
+    seed: int,
+    progress: Progress | None,
+    checkpoint: Checkpoint,
+    worth: float,
+) -> Samples:
     traced, form = search.traced, search.form
     size, moves = island_size(traced, particles), default_sweep(form, guide)
-    checkpoint = checkpoint or Checkpoint(None)
     is_compared = checkpoint.path or jax.process_count() > 1
     origin = fingerprint(traced, users_code(traced), guide, particles, size, seed) if is_compared else ""
     checkpoint.open(origin)
@@ -58,13 +74,14 @@ def guided_smc(
         checkpoint.keep(f"{name}/guide", target.guide)
         run = Run(target, size, moves, pace, (seed, attempt), progress, checkpoint, name)
         try:
-            samples = _sample(run, search, particles, may_retry=attempt < 2)
+            samples = _attempt(run, search, particles, worth, may_retry=attempt < 2)
         finally:
             checkpoint.write()
         if samples is None:
             pace = smc.CAREFUL
             continue
-        missed = form.differentiable and agreed(misses_a_mode(search, samples))
+        is_quick = worth == QUICK_WORTH and not samples.diagnostics["sweeps"]
+        missed = form.differentiable and not is_quick and agreed(misses_a_mode(search, samples))
         if not (missed and guide):
             break
         search.run()
@@ -107,10 +124,12 @@ def _whole_waves(islands: float) -> int:
     return math.ceil(islands / len(devices())) * len(devices())
 
 
-def _sample(run: Run, search: Search, particles: int | None, *, may_retry: bool) -> Samples | None:
+def _attempt(
+    run: Run, search: Search, particles: int | None, worth: float, *, may_retry: bool
+) -> Samples | None:
     """Weighted draws if they suffice, or else islands. None, after a wider search, asks for a careful run."""
     if run.pace is smc.GUIDED and particles is None:
-        samples = importance_sample(run.target, run.size, run.moves, run.seed, worth=WORTH, most=MOST_DRAWS)
+        samples = importance_sample(run.target, run.size, run.moves, run.seed, worth=worth)
         if samples is not None:
             return samples
     islands = run.islands(range(_whole_waves(ISLANDS)))

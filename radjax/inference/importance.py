@@ -16,16 +16,17 @@ from radjax.inference.samples import Samples, count_variance, nan_warning, poten
 from radjax.inference.target import Target
 from radjax.inference.weights import copies, effective_size
 
+MOST = 4
 COUNT_ERROR = 0.004  # Of a count's probability, at a worth of 1.
 FIRST_BATCH = 2**29  # Of the batches' numbers, which no island has.
 
 
 def importance_sample(
-    target: Target, size: int, moves: tuple, seed: tuple[int, ...], *, worth: float, most: int
+    target: Target, size: int, moves: tuple, seed: tuple[int, ...], *, worth: float
 ) -> Samples | None:
     """`ISLANDS` × `size` resampled draws, whose weights are worth that share of independent ones.
 
-    None if that would take more than `most` times as many draws: such weights are too uneven to trust.
+    None if that would take more than `MOST` times as many draws: such weights are too uneven to trust.
     """
 
     def batch(number: int) -> list[np.ndarray]:
@@ -44,12 +45,12 @@ def importance_sample(
         weights = np.exp(log_weights - log_weights.max())
         effective = effective_size(weights)
         needed = agreed(math.ceil(len(batches) * worth * wanted / effective))
-        if needed > most * ISLANDS:
+        if needed > MOST * ISLANDS:
             return None
         # A count in doubt deserves further draws, as far as they go.
         variance = count_variance(np.concatenate([one[3] for one in batches]), weights)
         for_count = len(batches) * worth * variance / COUNT_ERROR**2 / effective
-        needed = agreed(max(needed, min(int(for_count), most * ISLANDS)))
+        needed = agreed(max(needed, min(int(for_count), MOST * ISLANDS)))
     _, components, shared, count, log_likelihood, tally = (
         np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True)
     )

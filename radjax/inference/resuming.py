@@ -9,16 +9,8 @@ The answer owes nothing to the old run's error, so a long chain of updates does 
 
 import numpy as np
 
-from radjax.inference.guided_smc import PILOT, guided_smc, island_size
-from radjax.inference.importance import importance_sample
-from radjax.inference.noise import key_words
-from radjax.inference.population import default_sweep
 from radjax.inference.position import Position
-from radjax.inference.samples import Samples
 from radjax.inference.search import NEWS, Search
-from radjax.inference.tuning import tuned_target
-
-WORTH, MOST_DRAWS = 1 / 4, 4  # See `importance_sample`.
 
 
 def resume_search(search: Search, earlier: Position) -> None:
@@ -34,12 +26,3 @@ def resume_search(search: Search, earlier: Position) -> None:
         if search.total_mass() < before + NEWS:
             return
     search.run()
-
-
-def sample_cheaply(search: Search, seed: int) -> Samples:
-    """By weights alone if they suffice, and otherwise by a whole run's tempering."""
-    traced = search.traced
-    size, moves = island_size(traced, None), default_sweep(traced.form)
-    target = tuned_target(search, traced, key_words(seed, 0, PILOT), size, moves)
-    samples = importance_sample(target, size, moves, (seed, 0), worth=WORTH, most=MOST_DRAWS)
-    return samples or guided_smc(search, guide=True, particles=None, seed=seed, progress=None)

@@ -13,9 +13,10 @@ from radjax.errors import InputError
 from radjax.inference import quantiles
 from radjax.inference.checks import prepare, require_seed
 from radjax.inference.devices import placed
+from radjax.inference.guided_smc import quick_sample
 from radjax.inference.model import Model, Scene, TracedModel
 from radjax.inference.position import Position
-from radjax.inference.resuming import resume_search, sample_cheaply
+from radjax.inference.resuming import resume_search
 from radjax.inference.search import Search
 from radjax.radiation.locating import solve
 from radjax.radiation.problem import pose
@@ -138,7 +139,7 @@ def _infer_from(earlier: Scene, model: Model, *, start: Any, **sampling: Any) ->
             resume_search(search, _latent(earlier, traced))
             if sampling["review"] is not None:
                 sampling["review"](search.best_scene())
-            samples = sample_cheaply(search, seed)
+            samples = quick_sample(search, seed)
             if not model.is_pressed(samples.count):
                 result = summarise(model, traced, samples)
                 result.settings.update({name: sampling[name] for name in (*CARRIED, "seed")})
