@@ -53,6 +53,7 @@ def test_a_seed_gives_one_result():
     assert first.to_dict() == second.to_dict() != other.to_dict()
 
 
+@pytest.mark.usefixtures("compiling_ahead")
 def test_new_data_seeds_and_priors_compile_nothing(caplog):
     radjax.locate(DATA / "three_sources_16s.csv", **THREE_FREE)
     changes = {

@@ -20,6 +20,7 @@ SURVEY = DATA / "three_sources_16s.csv"
 EFFORT = {"particles": 8192}  # Islands of the default size, and few of them.
 
 
+@pytest.mark.usefixtures("compiling_ahead")
 def test_a_cell_is_a_single_run_and_compiles_nothing(caplog):
     changed = {"background_rate": 1.0, "strength_prior": "gamma(1.5, 4000)", "seed": 1}
     single = radjax.locate(SURVEY, **THREE_FREE | changed)
