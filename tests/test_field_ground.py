@@ -10,8 +10,9 @@ from cases import flight, matern
 import radjax
 from radjax.inference.model import Scene
 from radjax.radiation.ground import GROUP_SIZES, compact_order
+from radjax.radiation.ground_accounts import best_account
 from radjax.radiation.ground_choice import scout
-from radjax.radiation.ground_fit import Residue, Texture, best_account
+from radjax.radiation.ground_fit import Residue, Texture
 from radjax.radiation.problem import Assumptions, pose
 from radjax.radiation.survey import Survey
 

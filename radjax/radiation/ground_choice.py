@@ -8,7 +8,8 @@ import numpy as np
 
 from radjax.inference.model import Scene
 from radjax.radiation.ground import Ground
-from radjax.radiation.ground_fit import USUAL, Account, Residue, Texture, best_account
+from radjax.radiation.ground_accounts import USUAL, Account, best_account
+from radjax.radiation.ground_fit import Residue, Texture
 from radjax.radiation.problem import Problem
 from radjax.radiation.scenes import NAMES, best_scene
 from radjax.results.infer import best_fit

@@ -32,4 +32,6 @@ def straightened(survey: Survey, result: Result) -> Survey | None:
         f"Put the readings on a straight line, as the counts ignore their {across.std():.2g} m of scatter. "
         "If that scatter is real, there is a source on each side."
     )
-    return replace(survey, x=line.real, y=line.imag, notes=(*survey.notes, note))
+    straight = replace(survey, x=line.real, y=line.imag, notes=(*survey.notes, note))
+    # Parallel passes would pool into other data, whose evidence does not compare.
+    return straight if len(straight.pooled()) == len(survey.pooled()) else None
