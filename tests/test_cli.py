@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import pytest
 from cases import DATA, THREE_FREE
 from command import COMMAND, flags, radjax_command
@@ -64,6 +65,16 @@ def test_progress_shows_on_a_terminal():
     assert b"three_sources_16s.csv: sampling" in shown
 
 
+@pytest.fixture
+def outside_jaxs_cache():
+    """As in the command: a program that has been through that cache cannot be filed."""
+    least = jax.config.jax_persistent_cache_min_compile_time_secs
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 1e9)
+    yield
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", least)
+
+
+@pytest.mark.usefixtures("outside_jaxs_cache")
 def test_a_damaged_program_is_compiled_again(tmp_path, monkeypatch):
     def double(numbers):
         return 2 * numbers

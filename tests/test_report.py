@@ -84,7 +84,7 @@ def test_the_command_writes_beside_the_result_or_where_told(tmp_path):
     with pytest.raises(InputError, match="would replace this input"):
         report(saved, saved)
     (tmp_path / "walk.csv").write_text("x")
-    with pytest.raises(InputError, match="a file that is none"):
+    with pytest.raises(InputError, match="no HTML page"):
         report(saved, tmp_path / "walk.csv")
     with pytest.raises(InputError, match="not a radjax result"):
         report(tmp_path / "walk.html")

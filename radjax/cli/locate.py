@@ -41,7 +41,7 @@ def locate(
     smooth_background: Annotated[
         bool | None,
         Option(
-            help="Let it vary over the ground; by default, if the data ask.",
+            help="Let the background vary over the ground; by default, if the data ask.",
             rich_help_panel=ROOM,
         ),
     ] = None,

@@ -26,6 +26,6 @@ def report(
         page /= f"{result.stem}.html"
     require_no_input(page, result)
     if page.exists() and page.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{page}: the page would replace a file that is none; give another name with --out.")
+        raise InputError(f"{page}: this file is no HTML page, so it stays; give another name with --out.")
     loaded.report(page)
     print("Wrote", page)
