@@ -15,6 +15,7 @@ SUITES = [
     "paper_methods",
     "cracks",
     "field",
+    "safety",
     "large",
     "sweeps",
     "planning",

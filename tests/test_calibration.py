@@ -39,9 +39,9 @@ def test_a_lone_spike_is_no_source_and_is_named():
     survey.loc[40, "counts"] *= 6
     result = radjax.locate(survey, particles=1024)
     assert result.count == 0
-    assert [(spike["x"], spike["y"]) for spike in result.fit["spikes"]] == [(50, 50)]
-    assert result.headline().endswith("1 unexplained spike")
-    assert "measure again" in result.warnings[-1]
+    assert [(spike["x"], spike["y"]) for spike in result.hot_spots] == [(50, 50)]
+    assert result.headline() == "Not clear: 1 hot spot at (50, 50)"
+    assert "measured round it" in result.warnings[-1]
 
 
 @pytest.mark.parametrize("fault", ["gain", "jitter"])

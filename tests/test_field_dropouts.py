@@ -5,7 +5,7 @@ import pytest
 from shared_data import shared
 
 import radjax
-from radjax.radiation.dropouts import without_dropouts
+from radjax.radiation.dropouts import split_dropouts
 from radjax.radiation.likelihoods import LIKELIHOODS
 from radjax.radiation.problem import Assumptions, pose
 from radjax.radiation.survey import Survey
@@ -26,7 +26,7 @@ def test_dropouts_are_left_out_aloud_under_every_likelihood(likelihood):
 
 def test_a_run_of_zeros_goes_where_a_single_one_is_ordinary():
     survey = walk(6, slice(520, 560))
-    kept = without_dropouts(survey)
+    kept = split_dropouts(survey)[0]
     # The last few at either end could be chance.
     assert not np.any((kept.y == 50) & (kept.x >= 24) & (kept.x < 56))
     assert np.sum(kept.counts[kept.y != 50] == 0) == np.sum(survey.counts[survey.y != 50] == 0) > 0
@@ -34,7 +34,7 @@ def test_a_run_of_zeros_goes_where_a_single_one_is_ordinary():
 
 @pytest.mark.parametrize("mean", [0, 0.02, 0.5, 2, 4, 7])
 def test_low_counts_keep_their_zeros(mean):
-    assert len(without_dropouts(walk(mean))) == 2000
+    assert len(split_dropouts(walk(mean))[0]) == 2000
 
 
 @pytest.mark.parametrize("strength", [3, 100, 3000])
@@ -43,7 +43,7 @@ def test_a_source_with_no_background_keeps_the_zeros_around_it(strength, side):
     table = radjax.simulate(
         [(50, 50, strength)], grid=(side, side), background_rate=0, height=0.1, exposure=1
     )
-    assert len(without_dropouts(radjax.read_survey(table))) == len(table)
+    assert len(split_dropouts(radjax.read_survey(table))[0]) == len(table)
 
 
 def test_a_fixed_detector_is_judged_by_its_own_readings_also_in_the_background_file():
@@ -57,4 +57,4 @@ def test_a_fixed_detector_is_judged_by_its_own_readings_also_in_the_background_f
 
 
 def test_the_drone_loses_its_dropout():
-    assert len(without_dropouts(radjax.read_survey(shared("airborne/drone.csv")))) == 1558 - 24
+    assert len(split_dropouts(radjax.read_survey(shared("airborne/drone.csv")))[0]) == 1558 - 24

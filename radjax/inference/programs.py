@@ -42,8 +42,11 @@ def keep_programs_in(folder: Path) -> None:
 
 def jit(function: Callable, **settings: Any) -> Any:
     """`jax.jit` for a whole program, in which `arrays.stored` holds. It cannot be called under another."""
-    # On a CPU, XLA may otherwise drop the barriers before it fuses.
-    options = {"xla_disable_hlo_passes": "cse_barrier_expander"} if on_cpu() else None
+    # On a CPU, XLA may otherwise drop the barriers before it fuses, and it aborts the process on one in a
+    # loop small enough to become a single kernel, as a loop over one particle at a time is.
+    options = (
+        {"xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting"} if on_cpu() else None
+    )
     return jax.jit(function, compiler_options=options, **settings)
 
 

@@ -1,6 +1,6 @@
-"""Sources and their credible regions as GeoJSON (RFC 7946), for a GIS or a web map."""
+"""Sources, their credible regions and hot spots as GeoJSON (RFC 7946), for a GIS or a web map."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,12 +8,14 @@ from radjax.radiation.geography import Frame
 from radjax.results.chunks import thinned
 from radjax.results.estimates import CREDIBILITY
 from radjax.results.plots import credible_region
-from radjax.results.result import Result
+
+if TYPE_CHECKING:
+    from radjax.radiation.result import SourceResult
 
 DECIMALS = 8  # About a millimetre.
 
 
-def feature_collection(result: Result, frame: Frame) -> dict[str, Any]:
+def feature_collection(result: "SourceResult", frame: Frame) -> dict[str, Any]:
     """For each source, a point at its mean or at each mode's, and its credible region. Longitude is first."""
     features = []
     for slot, source in enumerate(result.components):
@@ -32,6 +34,10 @@ def feature_collection(result: Result, frame: Frame) -> dict[str, Any]:
         features.append(
             _feature("MultiPolygon", polygons, kind="credible region", **about, credibility=CREDIBILITY)
         )
+    for kind, places in (("hot spot", result.hot_spots), ("unmeasured", result.unmeasured)):
+        for place in places:
+            facts = {name: value for name, value in place.items() if name not in ("x", "y", "lat", "lon")}
+            features.append(_feature("Point", [place["lon"], place["lat"]], kind=kind, **facts))
     return {"type": "FeatureCollection", "features": features}
 
 

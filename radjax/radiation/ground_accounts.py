@@ -31,9 +31,9 @@ class Account(NamedTuple):
 
     def keeping(self, live: np.ndarray) -> Account:
         """With other sources. They move the level, but the ground varies by as many counts as before."""
-        residue, (amplitude, length, roughness, group) = self.residue.keeping(live), self.texture
+        residue, (amplitude, length, roughness, *kind) = self.residue.keeping(live), self.texture
         ratio = self.residue.level[0] / residue.level[0]
-        return Account(residue, Texture(amplitude * ratio, length, roughness * ratio, group))
+        return Account(residue, Texture(amplitude * ratio, length, roughness * ratio, *kind))
 
     def gains(self, even: Account) -> tuple[float, float]:
         """What this ground adds to its sources on even ground, and what the further sources of `even` add."""

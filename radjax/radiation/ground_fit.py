@@ -23,12 +23,19 @@ UNKNOWN = 1e12  # The noise variance of padding, relative to the level.
 
 
 class Texture(NamedTuple):
-    """A Matérn-3/2 process of relative deviations from the background's level."""
+    """A Matérn process of relative deviations from the background's level."""
 
     amplitude: float  # Its sd; 0 for an even ground.
     length: float  # Metres, at which its correlation is about a half.
     roughness: float  # The sd of what differs from one reading to the next, beyond counting noise.
     group: int  # Readings in each group of neighbours.
+    is_smooth: bool = (
+        True  # Order 3/2, as ground looks from the air; or 1/2, which has detail at every scale.
+    )
+
+    def correlation(self, distances: np.ndarray) -> np.ndarray:
+        scaled = np.minimum(distances * ((math.sqrt(3) if self.is_smooth else math.log(2)) / self.length), 30)
+        return (1 + scaled) * np.exp(-scaled) if self.is_smooth else np.exp(-scaled)
 
 
 class Residue:
@@ -76,7 +83,15 @@ class Residue:
         return max(textures, key=self._score)
 
     def varying(self, start: Texture | None = None) -> Texture:
-        """The best ground that does, by a compass search on the logarithms."""
+        """The best ground that does: of the same order as `start`, or else of either."""
+        if start is not None:
+            return self._climb(start)
+        smooth = self._climb(None)
+        rough = self._climb(smooth._replace(length=2 * smooth.length, is_smooth=False))
+        return max(smooth, rough, key=self._score)
+
+    def _climb(self, start: Texture | None) -> Texture:
+        """A compass search on the logarithms of amplitude, length and roughness."""
         points = (self.readings.x + 1j * self.readings.y)[self.readings.weight > 0]
         extent = 2 * np.abs(points - points.mean()).max() or 1.0
         # A shorter length would be no more than roughness.
@@ -92,7 +107,7 @@ class Residue:
                 for move in step * np.vstack([np.eye(3), [1, 1, 0]]):
                     for sign in (1, -1):
                         values = np.exp(np.clip(np.log(best[:3]) + sign * move, low, high).round(9))
-                        trial = Texture(values[0], values[1], values[2], best.group)
+                        trial = Texture(values[0], values[1], values[2], *best[3:])
                         if score(trial) > score(best) + 0.2:
                             best = trial
                             break
@@ -153,8 +168,7 @@ class Residue:
         shares, neighbours, distances = self._layout(texture.group)
         noise = gather(self.noise + texture.roughness**2, shares**2, neighbours)
         noise[:, :NEIGHBOURS][neighbours < 0] = UNKNOWN
-        scaled = distances[blocks] * (math.sqrt(3) / texture.length)
-        covariance = texture.amplitude**2 * (1 + scaled) * np.exp(-np.minimum(scaled, 30))
+        covariance = texture.amplitude**2 * texture.correlation(distances[blocks])
         np.einsum("bii->bi", covariance)[:] += noise[blocks]
         return covariance
 

@@ -14,12 +14,14 @@ from radjax.inference.devices import placed
 from radjax.inference.priors import CountPrior, Prior
 from radjax.inference.samples import Progress
 from radjax.radiation import ground_choice, ranges
+from radjax.radiation.dropouts import unmeasured_places
 from radjax.radiation.fit import check_fit, fit_warnings
+from radjax.radiation.hot_spots import hot_spots_of
 from radjax.radiation.problem import DEFAULT_COUNT_PRIOR, Assumptions, Problem, pose
 from radjax.radiation.reading import read_survey
 from radjax.radiation.rebuilding import remember
 from radjax.radiation.result import SourceResult
-from radjax.radiation.scenes import NAMES
+from radjax.radiation.scenes import NAMES, reported_scene
 from radjax.radiation.shielding import allow_for_shielding
 from radjax.radiation.straightening import straightened
 from radjax.radiation.survey import Survey
@@ -145,13 +147,16 @@ def solve(
         means = {name: [source[name]["mean"] for source in centred.components] for name in centred.parameters}
         choice = revised or choice._replace(sources=means)
 
-    fit, fitted = check_fit(problem, centred)
+    hot_spots = hot_spots_of(problem, reported_scene(centred))
+    fit, fitted = check_fit(problem, centred, hot_spots[0]["significance"] if hot_spots else 0)
     if problem.assumptions.likelihood == "robust" and problem.assumptions.shielding is not False:
         centred = allow_for_shielding(problem, centred)
     result = _in_user_coordinates(centred, problem)
     result.settings.update(choice.settings())
     result.settings["notes"] += choice.notes()
     result.fit.update(fit)
+    result.hot_spots.extend(hot_spots)
+    result.unmeasured.extend(unmeasured_places(problem.survey, problem.dropouts))
     result.observed.update(fitted)
     result.diagnostics["widened"] = sorted(widened)
     if wider:

@@ -34,6 +34,7 @@ class Readings(NamedTuple):
     attenuation: Any = None  # Per metre.
     dead_time: Any = None  # Seconds.
     position_variance: Any = None  # Square metres, along each axis.
+    gap: Any = None  # Metres from a typical place among the readings to the nearest of them.
     own: Any = None  # Whatever else a likelihood's `prepare` works out.
     ground: Ground | None = None  # How the background varies.
 

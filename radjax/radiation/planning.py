@@ -45,7 +45,7 @@ def plan(
     spacing: float | None = None,
     seed: int = 0,
 ) -> Plan:
-    """The next places to measure, the most informative first.
+    """The next places to measure: hot spots and unmeasured places first, then the most informative.
 
     Args:
         result: From `radjax.locate`, `result.update` or `radjax.load`.
@@ -67,6 +67,11 @@ def plan(
     problem = rebuild(result)
     survey = problem.survey
     places = _grid(result, problem) if candidates is None else _read(candidates, result.frame)
+    suspects = [*result.hot_spots, *result.unmeasured][:readings]
+    urgent = np.reshape([(place["x"], place["y"]) for place in suspects], (-1, 2))
+    if candidates is None:
+        places = np.concatenate([places, urgent])
+    follow_ups = list(dict.fromkeys(int(np.hypot(*(places[:, :2] - at).T).argmin()) for at in urgent))
     if height is None and places.shape[1] == 2 and survey.z is not None:
         height = float(np.median(survey.z))
     if height is not None:
@@ -85,8 +90,8 @@ def plan(
     )
     noise = np.random.default_rng(seed).standard_normal((predictions.shape[1],), np.float32)
     first = information_gain(predictions, noise)
-    chosen, gains = _choose(predictions, noise, first, places[:, :2], readings, spacing)
-    return Plan(result, places, first, chosen, gains, exposure, is_grid=candidates is None)
+    chosen, gains = _choose(predictions, noise, first, places[:, :2], readings, spacing, follow_ups)
+    return Plan(result, places, first, chosen, gains, exposure, candidates is None, len(follow_ups))
 
 
 def information_gain(predictions: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -109,19 +114,23 @@ def _choose(
     places: np.ndarray,
     size: int,
     spacing: float,
+    follow_ups: list[int],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The greedy choice, and each one's gain given those before it. Overwrites `predictions`."""
+    """The follow-ups, then a greedy choice; and each gain given those before. Overwrites `predictions`."""
     chosen: list[int] = []
     bounds, gains = first.copy(), []
-    for _ in range(size):
-        if bounds.max() < 0:
+    for turn in range(size):
+        if turn >= len(follow_ups) and bounds.max() < 0:
             raise InputError(
                 f"only {len(chosen)} of {size} readings fit among the candidates at {spacing:.3g} m apart; "
                 "ask for fewer, give more candidates or lower --spacing."
             )
         # Gains only fall as places are chosen, so most need not be worked out again (Minoux, 1978).
         is_stale = (bounds >= 0) & bool(chosen)
-        while is_stale[best := int(bounds.argmax())]:
+        if turn < len(follow_ups):
+            best = follow_ups[turn]
+            bounds[best] = information_gain(predictions[best, None], noise)[0]
+        while turn >= len(follow_ups) and is_stale[best := int(bounds.argmax())]:
             some = np.argsort(np.where(is_stale, -bounds, np.inf), kind="stable")[
                 : min(CHUNK, is_stale.sum())
             ]

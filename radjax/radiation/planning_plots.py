@@ -10,12 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.patheffects import withStroke
 
+from radjax.radiation.plots import mark_hot_spots
 from radjax.results.plots import axes, colour, legend_below, plain_log_ticks
 
 if TYPE_CHECKING:
     from radjax.radiation.planning_result import Plan
+    from radjax.radiation.result import SourceResult
     from radjax.radiation.sensitivity import DetectionLimit
-    from radjax.results.result import Result
 
 
 def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
@@ -23,7 +24,8 @@ def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
     ax, (x, y) = axes(ax), plan.candidates[:, :2].T
     dots: Any
     if plan.is_grid:
-        grids = np.reshape([x, y, plan.candidate_gains], (3, math.isqrt(len(x)), -1))
+        side = math.isqrt(len(x) - plan.follow_ups)
+        grids = np.array([x, y, plan.candidate_gains])[:, : side**2].reshape(3, side, side)
         dots = ax.pcolormesh(*grids, cmap="cividis", vmin=0, shading="gouraud", rasterized=True)
     else:
         size = np.clip(5e4 / len(x), 1, 60)
@@ -55,7 +57,7 @@ def plot_limit(limit: DetectionLimit, ax: Axes | None = None) -> Axes:
     return _finish(ax, limit.result, f"The weakest {noun} found with probability {limit.probability:g}")
 
 
-def _finish(ax: Axes, result: Result, title: str) -> Axes:
+def _finish(ax: Axes, result: SourceResult, title: str) -> Axes:
     """Add the readings, the sources and the labels."""
     x, y = result.observed["x"], result.observed["y"]
     size = np.clip(1500 / len(x), 1, 16)
@@ -63,6 +65,7 @@ def _finish(ax: Axes, result: Result, title: str) -> Axes:
     if result.count:
         x, y = (np.array([source[name]["mean"] for source in result.components]) for name in "xy")
         ax.plot(x, y, "*", color=colour(5), markeredgecolor="black", markersize=11, label="sources")
+    mark_hot_spots(ax, result)
     ax.set(title=title, xlabel=result.label("x"), ylabel=result.label("y"), aspect="equal")
     ax.ticklabel_format(useOffset=False, style="plain")
     legend_below(ax)

@@ -27,7 +27,7 @@ _FORMATS = {"lat": "z.6f", "lon": "z.6f", "exposure": "g"}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
-    """Places to measure next, the most informative first.
+    """Places to measure next.
 
     Attributes:
         result: The answer so far.
@@ -36,7 +36,8 @@ class Plan:
         chosen: The rows of `candidates` to visit.
         gains: The gain of each of those, given the ones before it.
         exposure: Seconds at each place.
-        is_grid: Whether the candidates are a square grid, row by row.
+        is_grid: Whether the candidates are a square grid, row by row, followed by the follow-ups.
+        follow_ups: How many of the first places go to hot spots and unmeasured places.
     """
 
     result: SourceResult
@@ -46,6 +47,7 @@ class Plan:
     gains: np.ndarray
     exposure: float
     is_grid: bool
+    follow_ups: int
 
     @property
     def places(self) -> np.ndarray:
@@ -65,7 +67,11 @@ class Plan:
 
     def to_dict(self) -> dict[str, Any]:
         """The plan in plain Python types, as `--json` prints it."""
-        return {"places": self.to_frame().to_dict("records"), "candidates": len(self.candidates)}
+        return {
+            "places": self.to_frame().to_dict("records"),
+            "candidates": len(self.candidates),
+            "follow_ups": self.follow_ups,
+        }
 
     def summary(self) -> Text:
         """The plan as a short table."""
@@ -74,6 +80,9 @@ class Plan:
         for number, place in enumerate(table.to_dict("records"), 1):
             rows.append([str(number), *(format(place[name], _FORMATS.get(name, "z.2f")) for name in place)])
         headline = f"The best {len(table)} of {len(self.candidates):,} places to measure next"
+        if self.follow_ups:
+            first = f"first {self.follow_ups} go" if self.follow_ups > 1 else "first goes"
+            headline += f"; the {first} to a hot spot or an unmeasured place"
         return Text("\n".join([headline, "", *align(rows)]))
 
     def plot(self, ax: Axes | None = None) -> Axes:

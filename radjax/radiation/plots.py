@@ -1,5 +1,8 @@
 """The map of a survey and its sources."""
 
+from textwrap import fill
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
@@ -8,10 +11,12 @@ from matplotlib.path import Path
 
 from radjax.results.chunks import thinned
 from radjax.results.plots import axes, colour, credible_region, legend_below, plain_log_ticks
-from radjax.results.result import Result
+
+if TYPE_CHECKING:
+    from radjax.radiation.result import SourceResult
 
 
-def plot_map(result: Result, ax: Axes | None = None) -> Axes:
+def plot_map(result: "SourceResult", ax: Axes | None = None) -> Axes:
     """Readings shaded by count rate, and each source's mean, or its modes', with its 95% credible region."""
     ax, seen = axes(ax), result.observed
     floored = np.maximum(seen["counts"], 0.5) / seen["exposure"]
@@ -47,14 +52,28 @@ def plot_map(result: Result, ax: Axes | None = None) -> Axes:
         )
         for place in zip(x, y, strict=True):
             ax.annotate(str(slot + 1), place, (7, 7), textcoords="offset points", color=shade, weight="bold")
-    if spikes := result.fit.get("spikes"):
-        x, y = ([spike[name] for spike in spikes] for name in "xy")
-        ax.plot(x, y, "D", color=colour(6), fillstyle="none", markersize=10, label="spike")
+    mark_hot_spots(ax, result)
     regions = "\nshaded: 95% credible regions" if result.count else ""
     ax.set(
-        title=result.headline() + regions, xlabel=result.label("x"), ylabel=result.label("y"), aspect="equal"
+        title=fill(result.headline(), 60) + regions,
+        xlabel=result.label("x"),
+        ylabel=result.label("y"),
+        aspect="equal",
     )
     ax.ticklabel_format(useOffset=False, style="plain")
-    if (result.count or spikes) and result.count <= 8:
+    if not result.clear and result.count <= 8:
         legend_below(ax)
     return ax
+
+
+def mark_hot_spots(ax: Axes, result: "SourceResult") -> None:
+    """Ring each hot spot and each unmeasured place."""
+    for places, marker, label in (
+        (result.hot_spots, "D", "hot spot"),
+        (result.unmeasured, "s", "unmeasured"),
+    ):
+        if places:
+            x, y = ([place[name] for place in places] for name in "xy")
+            ax.plot(
+                x, y, marker, color="red", fillstyle="none", markersize=12, markeredgewidth=2, label=label
+            )

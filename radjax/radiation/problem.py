@@ -13,8 +13,9 @@ from radjax.inference import priors
 from radjax.inference.model import FIRST_CAP, LAST_CAP, Model
 from radjax.radiation import ground, paper, ranges
 from radjax.radiation.background import Background, known_background
-from radjax.radiation.dropouts import without_dropouts
+from radjax.radiation.dropouts import split_dropouts
 from radjax.radiation.likelihoods import LIKELIHOODS
+from radjax.radiation.neighbours import typical_spacing
 from radjax.radiation.physics import Readings
 from radjax.radiation.ranges import Range
 from radjax.radiation.region import Axes, default_region, given_region
@@ -102,6 +103,7 @@ class Problem:
     ranges: dict[str, Range]
     defaults: tuple[str, ...]  # The ranges that may be widened.
     notes: tuple[str, ...] = field(default=())
+    dropouts: Survey | None = None
 
     @property
     def ground_may_vary(self) -> bool:
@@ -154,12 +156,13 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
                 f"{survey.name} has its own heights; leave out --height, or ignore them with --column z=."
             )
         survey = replace(survey, z=np.array(assumed.height))
-    survey = without_dropouts(survey).pooled()
+    survey, dropouts = split_dropouts(survey)
+    survey = survey.pooled()
     if _ground_may_vary(survey, assumed):
         survey = survey.select(ground.compact_order(survey.x, survey.y, survey.counts))
     notes: tuple[str, ...] = ()
     if measured_background is not None:
-        measured_background = without_dropouts(replace(measured_background, notes=()))
+        measured_background = split_dropouts(replace(measured_background, notes=()))[0]
         notes += measured_background.notes
     background = known_background(survey, measured_background, assumed.background_rate)
     if assumed.smooth_background and background is not None and background.rate.min() == 0:
@@ -171,14 +174,15 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     spans, defaults = {"x": region.x, "y": region.y}, ["x", "y"] if assumed.region is None else []
     size = 2 * max(region.x.high, region.y.high)
     readings = _readings(survey, background, assumed, region.axes, size)
-    reach = ranges.typical_reach(readings.x[: len(survey)], readings.y[: len(survey)], size)
+    step, reach = typical_spacing(readings.x[: len(survey)], readings.y[: len(survey)], size)
+    readings = readings._replace(gap=reach)
     if prepare := getattr(LIKELIHOODS[assumed.likelihood], "prepare", None):
         readings = prepare(readings, survey, measured_background)
 
     if assumed.strength_prior is None:
         rate = np.full(len(survey), ranges.quiet_rate(survey)) if background is None else background.rate
         spans["strength"] = ranges.default_strengths(
-            survey, rate, readings.response[: len(survey)], reach, size
+            survey, rate, readings.response[: len(survey)], min(step, reach), size
         )
         defaults.append("strength")
     if background is None:
@@ -191,7 +195,7 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
         # The height that the file does not state: all of it, or how far sources are off the ground.
         unstated = reach if survey.z is None else max(float(np.median(survey.z)), reach) / 4
         spans["height"] = Range(unstated / 100, unstated)
-    return Problem(survey, assumed, readings, region.axes, spans, tuple(defaults), notes)
+    return Problem(survey, assumed, readings, region.axes, spans, tuple(defaults), notes, dropouts)
 
 
 def _ground_may_vary(survey: Survey, assumed: Assumptions) -> bool:

@@ -36,19 +36,6 @@ class Range(NamedTuple):
         return Range(self.low - step * down, self.high + step * up, False)
 
 
-def typical_reach(x: np.ndarray, y: np.ndarray, size: float) -> float:
-    """How far, in metres, a source among readings at (x, y) typically is from the nearest of them."""
-    # Probes are scattered around the readings by a rule that turns and scales with the survey.
-    points = x - x.mean() + 1j * (y - y.mean())
-    some = points[np.argsort(np.abs(points))][:: -(-len(points) // 2048)]
-    hosts, rng = some[np.arange(256) * len(some) // 256], np.random.default_rng(0)
-    scatter = rng.normal(size=256) + 1j * rng.normal(size=256)
-    probes = hosts + scatter * np.exp(1j * np.angle(hosts)) * (max(np.ptp(x), np.ptp(y)) or size) / 8
-    nearest = ((probes.real[:, None] - some.real) ** 2 + (probes.imag[:, None] - some.imag) ** 2).min(axis=1)
-    # Thinning a large survey stretched its gaps.
-    return float(np.sqrt(np.median(nearest) * len(some) / len(points)))
-
-
 def default_strengths(
     survey: Survey, background: np.ndarray, response: np.ndarray, reach: float, size: float
 ) -> Range:

@@ -10,7 +10,7 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.inference import priors
 from radjax.inference.model import Scene
-from radjax.radiation.dropouts import without_dropouts
+from radjax.radiation.dropouts import split_dropouts
 from radjax.radiation.problem import USER_PRIORS, Assumptions, Problem, pose
 from radjax.radiation.ranges import Range
 from radjax.radiation.scenes import some_scenes
@@ -35,7 +35,7 @@ def remember(result: SourceResult, assumed: Assumptions, measured_background: Su
         result.observed["count_weights"] = np.pad(weights, (0, int(priors.is_unbounded(prior))), mode="edge")
     result.settings["given"] = {name: np.asarray(value).tolist() for name, value in given.items()}
     if measured_background is not None:
-        kept = without_dropouts(measured_background)
+        kept = split_dropouts(measured_background)[0]
         totals = replace(kept, x=0 * kept.x, y=0 * kept.y, z=None).pooled()
         for name in _MEASURED:
             if (values := getattr(totals, name)) is not None:

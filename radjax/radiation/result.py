@@ -1,6 +1,7 @@
 """The result of `radjax.locate`."""
 
 import json
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -22,10 +23,27 @@ if TYPE_CHECKING:
     from radjax.tables import Source
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class SourceResult(Result):
-    """Gamma sources, strongest first. `observed` holds the pooled readings."""
+    """Gamma sources, strongest first. `observed` holds the pooled readings.
+
+    Attributes:
+        hot_spots: Peaks in the counts that no reported source accounts for, the most significant first.
+            Each has the place (`x`, `y`, and `lat` and `lon` where known) and the `rate` of its highest
+            reading, the local `background_rate`, both in counts a second, its number of `readings`,
+            and its `significance` in standard deviations.
+        unmeasured: Places at which the detector logged only zeros, as some do when overloaded.
+    """
 
     noun = "source"
+
+    hot_spots: list[dict[str, Any]] = field(default_factory=list)
+    unmeasured: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def clear(self) -> bool:
+        """True only with no source, no hot spot and no unmeasured place."""
+        return not (self.count or self.hot_spots or self.unmeasured)
 
     @property
     def sources(self) -> list[dict[str, Any]]:
@@ -80,20 +98,27 @@ class SourceResult(Result):
 
     @cached_property
     def upper_limit(self) -> dict[str, Any] | None:
-        """If no source was found, the strength that would have been, anywhere in the region."""
+        """If the result is clear, the strength that would have been found anywhere in the region."""
         from radjax.radiation.sensitivity import upper_limit
 
         try:
-            return None if self.count else upper_limit(self)
+            return upper_limit(self) if self.clear else None
         except InputError:  # These settings have no detection limit.
             return None
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | ({"upper_limit": self.upper_limit} if self.upper_limit else {})
+        found = {"clear": self.clear, "hot_spots": self.hot_spots, "unmeasured": self.unmeasured}
+        return super().to_dict() | found | ({"upper_limit": self.upper_limit} if self.upper_limit else {})
+
+    def further_figures(self) -> dict[str, float]:
+        return {"hot_spots": len(self.hot_spots), "clear": self.clear}
 
     def headline(self) -> str:
-        spikes = len(self.fit.get("spikes", []))
-        return super().headline() + f", and {spikes} unexplained spike{'s' * (spikes > 1)}" * bool(spikes)
+        parts = [_listed(self.hot_spots, "hot spot"), _listed(self.unmeasured, "unmeasured place")]
+        others = ", and ".join(filter(None, parts))
+        if self.count or self.clear:
+            return super().headline() + f", and {others}" * bool(others)
+        return f"Not clear: {others}"
 
     def remarks(self) -> list[str]:
         if (limit := self.upper_limit) is None:
@@ -104,14 +129,33 @@ class SourceResult(Result):
             ]
         worst, median = (f"{float(f'{limit[name]:.2g}'):g}" for name in ("strength", "median"))
         return [
-            f"Upper limit: {worst} {self.units['strength']} anywhere in the region,"
-            f" and {median} over half of it, would have been found with probability {limit['probability']}."
-            + " That leaves aside any source right beside a spike."
-            * bool(self.fit.get("spikes"))
+            f"Upper limit: a bare source of {worst} {self.units['strength']} or more would have been found "
+            f"anywhere in the region, with probability {limit['probability']}. "
+            f"Over half of the region, {median} would have been enough."
         ]
 
+    def tables(self) -> list[list[list[str]]]:
+        figures = {
+            "rate": ("rate (cps)", ".1f"),
+            "background_rate": ("background (cps)", ".1f"),
+            "readings": ("readings", "d"),
+            "significance": ("significance (sd)", ".1f"),
+        }
+        tables = super().tables()
+        for noun, places in (("hot spot", self.hot_spots), ("unmeasured", self.unmeasured)):
+            if places:
+                columns = {name: (self.label(name), "z.2f") for name in "xy"} | figures
+                columns |= {name: (name, "z.7f") for name in ("lat", "lon")}
+                columns = {name: column for name, column in columns.items() if name in places[0]}
+                rows = [
+                    [str(number), *(_cell(place[name], style) for name, (_, style) in columns.items())]
+                    for number, place in enumerate(places, 1)
+                ]
+                tables.append([[noun, *(head for head, _ in columns.values())], *rows])
+        return tables
+
     def to_geojson(self) -> dict[str, Any]:
-        """A GeoJSON feature collection of the sources and their 95% credible regions."""
+        """A GeoJSON feature collection of the sources, their 95% credible regions and the hot spots."""
         from radjax.radiation.geojson import feature_collection
 
         if self.frame is None:
@@ -125,3 +169,19 @@ class SourceResult(Result):
             with replacing(paths[-1]) as temporary:
                 temporary.write_text(json.dumps(self.to_geojson()))
         return paths
+
+
+def _cell(value: float, style: str) -> str:
+    """A rate below 10 cps keeps three digits."""
+    return format(value, ".3g" if style == ".1f" and value < 10 else style)
+
+
+def _listed(places: list[dict[str, Any]], noun: str) -> str:
+    """Such as `1 hot spot at (20, 20)`, or `3 hot spots, the first at (20, 20)`; empty for none."""
+    if not places:
+        return ""
+    x, y = (np.format_float_positional(round(places[0][name], 2) + 0.0, trim="-") for name in "xy")
+    where = (
+        "latitude {lat:.7f}, longitude {lon:.7f}".format(**places[0]) if "lat" in places[0] else f"({x}, {y})"
+    )
+    return f"1 {noun} at {where}" if len(places) == 1 else f"{len(places)} {noun}s, the first at {where}"

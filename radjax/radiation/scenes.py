@@ -22,6 +22,13 @@ def some_scenes(result: Result, most: int) -> Scene:
     )
 
 
+def reported_scene(result: Result) -> Scene:
+    """`best_scene`, with only the reported sources that are more likely there than not."""
+    scene = best_scene(result)
+    is_likely = np.mean(~np.isnan(result.draws["x"]), axis=(0, 1)) >= 0.5
+    return scene._replace(live=scene.live & is_likely & (np.arange(len(is_likely)) < result.count))
+
+
 def best_scene(result: Result) -> Scene:
     """The draw that fits best of those with the reported count."""
     heights = np.where(result.draws["count"] == result.count, result.draws["log_likelihood"], -np.inf)

@@ -16,9 +16,7 @@ def suggest_sources(
         for weights in (excess**2 + 1e-9 * readings.weight, excess**8 + 1e-9 * readings.weight)
     )
     near = rng.choice(len(excess), size, p=appeal / 2)
-    extent = max(np.ptp(readings.x), np.ptp(readings.y)) or 1.0
-    gap = extent / np.sqrt(readings.weight.sum())
-    distance, angle = gap * np.exp(rng.uniform(-3, 1, size)), rng.uniform(0, 2 * np.pi, size)
+    distance, angle = 2 * readings.gap * np.exp(rng.uniform(-3, 1, size)), rng.uniform(0, 2 * np.pi, size)
     counts = readings.counts[near] + 1
     least = np.minimum(np.sqrt(counts) * np.maximum(excess[near], 0.5), counts)
     added = least * (counts / least) ** rng.random(size)

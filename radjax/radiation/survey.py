@@ -91,6 +91,13 @@ class Survey:
         """The readings that a mask or an array of indices picks."""
         return replace(self, **{column: values[rows] for column, values in self._columns().items()})
 
+    def place(self, row: int) -> dict[str, float]:
+        """A reading's `x` and `y`, with `lat` and `lon` when there is a frame."""
+        place = {"x": float(self.x[row]), "y": float(self.y[row])}
+        if self.frame is not None:
+            place["lat"], place["lon"] = map(float, self.frame.to_lat_lon(place["x"], place["y"]))
+        return place
+
     def pooled(self) -> Survey:
         """One reading for each detector, position and height, sorted by them.
 

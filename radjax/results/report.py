@@ -55,7 +55,7 @@ def render(result: Result) -> str:
     }
     sections = {
         f"{result.noun.capitalize()}s": [
-            _grid(result.table()) if result.count else "",
+            *map(_grid, result.tables()),
             _grid(
                 [["count", *(str(k) for k, _ in likely)], ["probability", *(f"{p:.3f}" for _, p in likely)]]
             ),

@@ -138,6 +138,10 @@ class Result:
             "warnings": self.warnings,
         }
 
+    def further_figures(self) -> dict[str, float]:
+        """What a sweep should keep of this kind of result, besides the count and the components."""
+        return {}
+
     def headline(self) -> str:
         number = f"{self.count or 'No'} {self.noun}{'s' * (self.count > 1)}"
         return f"{number}, with probability {self.count_probabilities[self.count]:.3f}"
@@ -164,6 +168,10 @@ class Result:
                     ["", f"{'or' if index else 'either'} {mode['probability']:.2f}", *self._cells(mode)[0]]
                 )
         return rows
+
+    def tables(self) -> list[list[list[str]]]:
+        """Every table of findings that has a row."""
+        return [self.table()] if self.count else []
 
     @property
     def _columns(self) -> list[str]:
@@ -192,7 +200,7 @@ class Result:
                 "{method}, {particles} particles, R-hat {r_hat:.3f}, on {device}".format(**self.diagnostics),
             ],
         ]
-        table = [*align(self.table()), ""] if self.count else []
+        table = [line for rows in self.tables() for line in (*align(rows), "")]
         warnings = [f"Warning: {text}" for text in self.warnings]
         return Text("\n".join([self.headline(), *self.remarks(), "", *table, *align(facts), *warnings]))
 

@@ -48,6 +48,7 @@ def _of_result(result: Result) -> dict[str, Any]:
         "probability": (result.noun, [component["probability"] for component in result.components]),
         "warnings": " ".join(result.warnings),
     }
+    figures |= result.further_figures()
     for name in [*result.parameters, *result.shared]:
         units = {"units": result.units[name]} if name in result.units else {}
         for statistic in STATISTICS:

@@ -1,7 +1,7 @@
 """The measurement models, one a file.
 
 Each has `log_likelihood`, its constant `offset`, `residuals` for the Fisher information, and
-`mid_probabilities` for the fit check. One that works something out beforehand does so in `prepare`.
+`cdf_bounds` for the fit check. One that works something out beforehand does so in `prepare`.
 """
 
 from radjax.radiation.likelihoods import gaussian, poisson, robust

@@ -103,9 +103,10 @@ def residuals(scene: Scene, readings: Readings) -> Array:
     return jnp.concatenate(_standardised(scene, readings)[:2])
 
 
-def mid_probabilities(scene: Scene, readings: Readings) -> np.ndarray:
-    """The chance of an estimate below each reading's."""
-    return ndtr(_standardised(scene, readings)[0])
+def cdf_bounds(scene: Scene, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
+    """The chance of an estimate below each reading's, twice: estimates have no ties."""
+    below = ndtr(_standardised(scene, readings)[0])
+    return below, below
 
 
 def _standardised(scene: Scene, readings: Readings) -> tuple[Any, Any, Any]:

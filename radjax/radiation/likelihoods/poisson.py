@@ -35,8 +35,8 @@ def residuals(scene: Scene, readings: Readings) -> Array:
     return readings.weight * working_residual(mean, readings.counts / mean - 1, information)
 
 
-def mid_probabilities(scene: Scene, readings: Readings) -> np.ndarray:
-    """The chance of a count below each reading's, plus half that of an equal one."""
+def cdf_bounds(scene: Scene, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
+    """The chance of a count below each reading's, and of one no higher."""
     signal, background, _ = expected_counts(scene, readings)
     counts, mean = readings.counts, signal + background
-    return (np.where(counts >= 1, pdtr(np.maximum(counts - 1, 0), mean), 0) + pdtr(counts, mean)) / 2
+    return np.where(counts >= 1, pdtr(np.maximum(counts - 1, 0), mean), 0), pdtr(counts, mean)

@@ -104,8 +104,8 @@ def _as_outlier(mean: Any, counts: Any) -> Any:
     return OUTLIERS * (mean + 1) / ((mean + counts + 1) * (mean + counts + 2))
 
 
-def mid_probabilities(scene: Scene, readings: Readings) -> np.ndarray:
-    """The chance of a count below each reading's, plus half that of an equal one."""
+def cdf_bounds(scene: Scene, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
+    """The chance of a count below each reading's, and of one no higher."""
     mean, variance = moments(scene, readings)
 
     def below(edge: np.ndarray) -> np.ndarray:
@@ -113,4 +113,4 @@ def mid_probabilities(scene: Scene, readings: Readings) -> np.ndarray:
         return (1 - OUTLIERS) * (0.5 + 0.75 * s - 0.25 * s**3) + OUTLIERS * (edge + 0.5) / (mean + edge + 1.5)
 
     counts = readings.counts
-    return (np.where(counts < 0.5, 0, below(counts - 0.5)) + below(counts + 0.5)) / 2
+    return np.where(counts < 0.5, 0, below(counts - 0.5)), below(counts + 0.5)

@@ -1,0 +1,1 @@
+"""Random walks, drives, flights and grids, from a simulator that shares no code with radjax."""

@@ -1,0 +1,45 @@
+"""A source beside a long track is within the default priors, and is found."""
+
+import gzip
+
+import numpy as np
+import pytest
+from shared_data import DATA
+
+import radjax
+from radjax.radiation.problem import Assumptions, pose
+
+FAULTS = DATA / "faults"
+
+
+def test_default_ranges_do_not_grow_with_a_tracks_length():
+    def ranges(readings):
+        x = 15.0 * np.arange(readings)
+        return pose(radjax.Survey(x, 200 * np.sin(x / 900), 100 + 0 * x, 1), None, Assumptions()).ranges
+
+    short, long = ranges(100), ranges(7000)
+    assert long["strength"].low == pytest.approx(short["strength"].low, rel=0.1)
+    assert long["strength"].low < 15**2 * 100  # Such a source doubles the rate from one step away.
+    assert long["height"].high == pytest.approx(short["height"].high, rel=0.3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "strength"), [("drive_strong_source", 6.9e6), ("drive_30km", 2e5)])
+def test_a_drive_past_a_source_finds_it(name, strength):
+    survey = radjax.read_survey(FAULTS / f"{name}.csv")
+    result = radjax.locate(survey)
+    (source,), highest = result.sources, survey.counts.argmax()
+    assert np.hypot(source["x"]["mean"] - survey.x[highest], source["y"]["mean"] - survey.y[highest]) < 30
+    assert source["strength"]["low"] < strength < source["strength"]["high"]
+    assert not result.hot_spots
+
+
+@pytest.mark.slow
+def test_fifty_thousand_readings_give_their_three_sources(tmp_path):
+    (tmp_path / "track.csv").write_bytes(gzip.decompress((FAULTS / "track_50000.csv.gz").read_bytes()))
+    result = radjax.locate(tmp_path / "track.csv")
+    truth = [(80000, 294, 60000), (20000, -50, 30000), (50000, 248, 15000)]
+    assert result.count == 3
+    for source, (x, y, strength) in zip(result.sources, truth, strict=True):
+        assert np.hypot(source["x"]["mean"] - x, source["y"]["mean"] - y) < 25  # It has a mirror image.
+        assert source["strength"]["mean"] == pytest.approx(strength, abs=4 * source["strength"]["sd"])
