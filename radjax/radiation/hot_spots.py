@@ -141,6 +141,10 @@ def _search(readings: _Cells, highest_level: float, threshold: float) -> Iterato
     for rows, score in groups:
         excess = readings.counts[rows] - background[rows] * readings.size[rows]
         peak = rows[np.argmax(excess / np.sqrt(readings.size[rows]))]
+        # A drifting GPS fix moves a run of readings, so a source's own peak can show again close by.
+        around = np.argsort(np.hypot(*(readings.places - readings.places[peak]).T))[:SURROUNDING]
+        if len(rows) > 1 and readings.counts[peak] / readings.size[peak] < level[around].max():
+            continue
         yield HotSpot(peak, background[peak], len(rows), float(score)), distances[peak, :4].max()
 
 
