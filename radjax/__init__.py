@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from radjax.cracks.simulation import simulate_cracks
     from radjax.inference.model import Model, Scene
     from radjax.loading import load
-    from radjax.radiation.locating import locate
-    from radjax.radiation.planning import plan
+    from radjax.radiation.locate import locate
+    from radjax.radiation.analysis.planning import plan
+    from radjax.radiation.model.response import Response
     from radjax.radiation.reading import read_survey
-    from radjax.radiation.simulation import simulate
+    from radjax.radiation.simulate import simulate
     from radjax.radiation.survey import Survey
     from radjax.results.infer import best_fit, infer
     from radjax.results.result import Result
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Measurements": "cracks.measurements",
     "Model": "inference.model",
+    "Response": "radiation.model.response",
     "Result": "results.result",
     "Scene": "inference.model",
     "Survey": "radiation.survey",
@@ -35,10 +37,10 @@ _HOMES = {
     "find_cracks": "cracks.finding",
     "infer": "results.infer",
     "load": "loading",
-    "locate": "radiation.locating",
-    "plan": "radiation.planning",
+    "locate": "radiation.locate",
+    "plan": "radiation.analysis.planning",
     "read_survey": "radiation.reading",
-    "simulate": "radiation.simulation",
+    "simulate": "radiation.simulate",
     "simulate_cracks": "cracks.simulation",
     "study": "sweeping",
     "sweep": "sweeping",
@@ -48,6 +50,7 @@ __all__ = [
     "Measurements",
     "Model",
     "RadjaxError",
+    "Response",
     "Result",
     "SamplingError",
     "Scene",

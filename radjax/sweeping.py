@@ -12,8 +12,10 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.inference.model import Model
 from radjax.inference.samples import Progress
-from radjax.radiation import problem
-from radjax.radiation.locating import locate
+from radjax.radiation.locate import locate
+from radjax.radiation.model import problem
+from radjax.radiation.model.assumptions import DEFAULT_COUNT_PRIOR
+from radjax.radiation.model.noise import Robust
 from radjax.radiation.reading import read_positions, read_survey
 from radjax.results.infer import infer
 from radjax.sweeps import designs
@@ -32,8 +34,8 @@ SURVEY_UNITS = {
     "within": "m",
 }
 SURVEY_PRIORS = [name for name in keywords_of(locate) if name.endswith("_prior")]
-SURVEY_DEFAULTS = {"count_prior": problem.DEFAULT_COUNT_PRIOR} | {
-    f"{name}_prior": prior for name, prior in problem.MODEL_ERROR_PRIORS.items()
+SURVEY_DEFAULTS = {"count_prior": DEFAULT_COUNT_PRIOR} | {
+    f"{name}_prior": prior for name, prior in Robust.priors.items()
 }
 
 
@@ -87,7 +89,7 @@ def sweep(
     if isinstance(job, Model):
         described = model_job(job)
     elif own := {
-        "radjax.radiation.locating.locate": _locating,
+        "radjax.radiation.locate.locate": _locating,
         "radjax.cracks.finding.find_cracks": _finding,
     }.get(f"{getattr(job, '__module__', '')}.{getattr(job, '__name__', '')}"):
         described = own()
@@ -121,7 +123,7 @@ def study(
         seed: That of the first survey. Every cell uses the same seeds.
         checkpoint, progress: As for `radjax.sweep`.
     """
-    from radjax.radiation.study import SIMULATED, performance, trial
+    from radjax.radiation.analysis.study import SIMULATED, performance, trial
 
     if not (isinstance(repeats, Integral) and isinstance(seed, Integral) and repeats > 0):
         raise InputError(f"repeats is {repeats} and seed {seed}; give whole numbers, and 1 or more repeats.")
@@ -181,7 +183,7 @@ def _locating() -> Job:
     def model(**settings: Any) -> Model:
         others = {name: value for name, value in settings.items() if name not in SURVEY_PRIORS}
         assumed = problem.Assumptions(**only(settings, assumptions))
-        return replace(posed(**others), assumptions=assumed).model()
+        return replace(posed(**others), assumptions=assumed).to_model()
 
     return Job(
         lambda **settings: locate(**with_surveys(settings)),

@@ -40,7 +40,7 @@ def plan(
     ] = None,
 ) -> None:
     """Choose the next places to measure, by expected information gain."""
-    from radjax.radiation import planning
+    from radjax.radiation.analysis import planning
 
     chosen = planning.plan(
         radjax.load(result),

@@ -1,6 +1,7 @@
 """Small operations on batches, each written in the form that XLA runs fastest."""
 
-from functools import reduce
+from collections.abc import Callable
+from functools import reduce, wraps
 from typing import Any
 
 import jax
@@ -24,6 +25,11 @@ def stored(tree: Any) -> Any:
     """
     is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
     return jax.lax.optimization_barrier(tree) if is_traced and on_cpu() else tree
+
+
+def unfused(function: Callable) -> Callable:
+    """`function`, with its result behind that barrier, so that the formula itself need not mention it."""
+    return wraps(function)(lambda *arguments: stored(function(*arguments)))
 
 
 def total(array: Array) -> Array:

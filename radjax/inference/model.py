@@ -207,12 +207,15 @@ class TracedModel:
         return form.scene(form.position(values, len(components)), np.ones(len(components), bool))
 
     def latent_on_host(self, components: Mapping[str, Any]) -> np.ndarray:
-        """The latent numbers of components given by value, parameter last, kept off the prior's ends."""
-        tables = np.asarray(self.tables)
-        return np.stack(
-            [quantiles.to_start(tables[i], components[name]) for i, name in enumerate(self.form.names)],
-            axis=-1,
-        )
+        """The latent numbers of components given by value, parameter last, kept off the prior's ends.
+
+        A parameter that is not given takes its prior's median.
+        """
+        tables = dict(zip(self.form.names, np.asarray(self.tables), strict=False))
+        if unknown := components.keys() - tables.keys():
+            raise InputError(f"{unknown.pop()} is no parameter of a component; use {', '.join(tables)}.")
+        latent = {name: quantiles.to_start(tables[name], values) for name, values in components.items()}
+        return np.stack(np.broadcast_arrays(*(latent.get(name, 0.0) for name in tables)), axis=-1)
 
 
 def over_batch(function: Callable, position: Position) -> Callable:

@@ -1,124 +1,114 @@
-"""The result of `radjax.locate`."""
+"""The result of `radjax.locate`: its findings, and all that can be done with them."""
+
+from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from radjax.errors import InputError
 from radjax.files import replacing
-from radjax.radiation.geography import Frame
-from radjax.results.result import Result
+from radjax.radiation import format_1
+from radjax.radiation.analysis import detection_limit, planning
+from radjax.radiation.analysis.plan import Plan
+from radjax.radiation.findings import Findings
+from radjax.radiation.joining import joined, repeats
+from radjax.radiation.model import records
+from radjax.radiation.model.response import Response
+from radjax.radiation.model.scenes import mean_scene
+from radjax.radiation.reading import read_survey
+from radjax.radiation.solving import solve_survey
+from radjax.radiation.survey import Survey
+from radjax.results.infer import OPTIONS
+from radjax.results.result import Record
+from radjax.tables import Source
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from radjax.radiation.planning_result import Plan
-    from radjax.radiation.sensitivity import DetectionLimit
-    from radjax.radiation.survey import Survey
-    from radjax.tables import Source
+CARRIED = ("method", "guide", "precision", "seed", "chains", "temperatures", *OPTIONS)  # Over an update.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class SourceResult(Result):
-    """Gamma sources, strongest first. `observed` holds the pooled readings.
+class SourceResult(Findings):
+    """Gamma sources, strongest first, with the hot spots that they leave unexplained."""
 
-    Attributes:
-        hot_spots: Peaks in the counts that no reported source accounts for, the most significant first.
-            Each has the place (`x`, `y`, and `lat` and `lon` where known) and the `rate` of its highest
-            reading, the local `background_rate`, both in counts a second, its number of `readings`,
-            and its `significance` in standard deviations.
-        unmeasured: Places at which the detector logged only zeros, as some do when overloaded.
-    """
-
-    noun = "source"
-
-    hot_spots: list[dict[str, Any]] = field(default_factory=list)
-    unmeasured: list[dict[str, Any]] = field(default_factory=list)
-
-    @property
-    def clear(self) -> bool:
-        """True only with no source, no hot spot and no unmeasured place."""
-        return not (self.count or self.hot_spots or self.unmeasured)
-
-    @property
-    def sources(self) -> list[dict[str, Any]]:
-        return self.components
-
-    @property
-    def frame(self) -> Frame | None:
-        """Where x and y lie on Earth, if the survey came in latitude and longitude."""
-        return Frame(**self.settings["frame"]) if "frame" in self.settings else None
-
-    def _estimates(self, draws: dict[str, np.ndarray]) -> dict[str, Any]:
-        """With `lat` and `lon` in degrees, where there is a frame."""
-        if (frame := self.frame) is not None:
-            there = ~np.isnan(draws["x"])
-            lat, lon = frame.to_lat_lon_cloud(draws["x"][there], draws["y"][there])
-            draws = draws | {"lat": lat, "lon": lon}
-        return super()._estimates(draws)
-
-    @property
-    def _columns(self) -> list[str]:
-        return self.parameters + (["lat", "lon"] if self.frame else [])
-
-    def _cells(self, component: dict[str, Any]) -> tuple[list[str], list[str]]:
-        means, intervals = super()._cells(component)
-        # Six decimals are 0.1 m. The uncertainty is easier to read in the columns of metres.
-        degrees = [f"{component[name]['mean']:z.6f}" for name in ("lat", "lon") if name in component]
-        return means + degrees, intervals + [""] * len(degrees)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """A map of the readings, the sources and their 95% credible regions."""
-        from radjax.radiation.plots import plot_map
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """A map of the readings, the sources with their 95% credible regions, and the hot spots."""
+        from radjax.radiation.output.maps import plot_map
 
         return plot_map(self, ax)
 
-    def update(self, readings: "Source | Survey", **options: Any) -> "SourceResult":
-        """A new result for these readings and the earlier ones; see `radiation.updating.update`."""
-        from radjax.radiation.updating import update
+    def update(
+        self,
+        readings: Source | Survey,
+        *,
+        column: Mapping[str, str] | None = None,
+        exposure: float | None = None,
+        dose_unit: str | None = None,
+        detector: str | None = None,
+        particles: int | None = None,
+        seed: int | None = None,
+    ) -> SourceResult:
+        """`radjax.locate` on the earlier readings and these together, starting from this result's sources.
 
-        return update(self, readings, **options)
+        This result is left as it is, and its settings carry over.
 
-    def plan(self, readings: int = 5, **options: Any) -> "Plan":
-        """The next places to measure; see `radjax.plan`."""
-        from radjax.radiation.planning import plan
+        Args:
+            readings: A file, a DataFrame or a `Survey`, with only the new readings.
+            column, exposure, dose_unit, detector: How to read them; see `radjax.read_survey`.
+            particles: As for `radjax.infer`.
+            seed: By default this result's.
 
-        return plan(self, readings, **options)
+        Example:
+            >>> result = result.update("second_pass.csv")
+        """
+        problem, assumed = self.problem, self.problem.assumptions
+        new = read_survey(readings, column=column, exposure=exposure, calibration=assumed.calibration, dose_unit=dose_unit, detector=detector)
+        both = joined(problem, new)
+        sampling = {name: value for name, value in self.settings.items() if name in CARRIED}
+        sampling |= {"particles": particles} | ({} if seed is None else {"seed": seed})
+        start = mean_scene(self).components if self.count else None
+        updated = solve_survey(both, problem.measured_background, assumed, start, sampling).recast(SourceResult)
+        if repeats(problem.survey, both.select(np.arange(len(both))[-len(new) :]).pooled()):
+            updated.warnings.append("The new readings repeat earlier ones, which now count twice; give only new ones.")
+        updated.diagnostics["updates"] = self.diagnostics.get("updates", 0) + 1
+        return updated
 
-    def detection_limit(self, probability: float = 0.95, **options: Any) -> "DetectionLimit":
-        """A map of the weakest further source that would have been found; see `radiation.sensitivity`."""
-        from radjax.radiation.sensitivity import detection_limit
+    def plan(self, readings: int = 5, **options: Any) -> Plan:
+        """The next places to measure; see `radjax.plan` for the options."""
+        return planning.plan(self, readings, **options)
 
-        return detection_limit(self, probability, **options)
+    def detection_limit(
+        self, probability: float = 0.95, *, grid: int = 61, places: np.ndarray | None = None
+    ) -> detection_limit.DetectionLimit:
+        """The weakest source that would have raised the reported count, had it been there as well.
+
+        Args:
+            probability: Of finding a source of that strength, from 0.5 to 0.999.
+            grid: The map's points along each side of the region, edges included.
+            places: Rows of (x, y) in metres, in place of a map.
+
+        Example:
+            >>> result.detection_limit(places=[(10, 20)]).strength
+        """
+        return detection_limit.detection_limit(self, probability, grid, places)
 
     @cached_property
     def upper_limit(self) -> dict[str, Any] | None:
         """If the result is clear, the strength that would have been found anywhere in the region."""
-        from radjax.radiation.sensitivity import upper_limit
-
         try:
-            return upper_limit(self) if self.clear else None
+            return detection_limit.upper_limit(self) if self.clear else None
         except InputError:  # These settings have no detection limit.
             return None
 
     def to_dict(self) -> dict[str, Any]:
-        found = {"clear": self.clear, "hot_spots": self.hot_spots, "unmeasured": self.unmeasured}
-        return super().to_dict() | found | ({"upper_limit": self.upper_limit} if self.upper_limit else {})
-
-    def further_figures(self) -> dict[str, float]:
-        return {"hot_spots": len(self.hot_spots), "clear": self.clear}
-
-    def headline(self) -> str:
-        parts = [_listed(self.hot_spots, "hot spot"), _listed(self.unmeasured, "unmeasured place")]
-        others = ", and ".join(filter(None, parts))
-        if self.count or self.clear:
-            return super().headline() + f", and {others}" * bool(others)
-        return f"Not clear: {others}"
+        return super().to_dict() | ({"upper_limit": self.upper_limit} if self.upper_limit else {})
 
     def remarks(self) -> list[str]:
         if (limit := self.upper_limit) is None:
@@ -134,29 +124,9 @@ class SourceResult(Result):
             f"Over half of the region, {median} would have been enough."
         ]
 
-    def tables(self) -> list[list[list[str]]]:
-        figures = {
-            "rate": ("rate (cps)", ".1f"),
-            "background_rate": ("background (cps)", ".1f"),
-            "readings": ("readings", "d"),
-            "significance": ("significance (sd)", ".1f"),
-        }
-        tables = super().tables()
-        for noun, places in (("hot spot", self.hot_spots), ("unmeasured", self.unmeasured)):
-            if places:
-                columns = {name: (self.label(name), "z.2f") for name in "xy"} | figures
-                columns |= {name: (name, "z.7f") for name in ("lat", "lon")}
-                columns = {name: column for name, column in columns.items() if name in places[0]}
-                rows = [
-                    [str(number), *(_cell(place[name], style) for name, (_, style) in columns.items())]
-                    for number, place in enumerate(places, 1)
-                ]
-                tables.append([[noun, *(head for head, _ in columns.values())], *rows])
-        return tables
-
     def to_geojson(self) -> dict[str, Any]:
         """A GeoJSON feature collection of the sources, their 95% credible regions and the hot spots."""
-        from radjax.radiation.geojson import feature_collection
+        from radjax.radiation.output.geojson import feature_collection
 
         if self.frame is None:
             raise InputError("GeoJSON needs a place on Earth; give the survey in latitude and longitude.")
@@ -170,18 +140,10 @@ class SourceResult(Result):
                 temporary.write_text(json.dumps(self.to_geojson()))
         return paths
 
+    def problem_record(self) -> Record:
+        return records.to_record(self.problem)
 
-def _cell(value: float, style: str) -> str:
-    """A rate below 10 cps keeps three digits."""
-    return format(value, ".3g" if style == ".1f" and value < 10 else style)
-
-
-def _listed(places: list[dict[str, Any]], noun: str) -> str:
-    """Such as `1 hot spot at (20, 20)`, or `3 hot spots, the first at (20, 20)`; empty for none."""
-    if not places:
-        return ""
-    x, y = (np.format_float_positional(round(places[0][name], 2) + 0.0, trim="-") for name in "xy")
-    where = (
-        "latitude {lat:.7f}, longitude {lon:.7f}".format(**places[0]) if "lat" in places[0] else f"({x}, {y})"
-    )
-    return f"1 {noun} at {where}" if len(places) == 1 else f"{len(places)} {noun}s, the first at {where}"
+    def with_saved_problem(self, record: Record | None, response: Response | None = None) -> Self:
+        if record is None:
+            return replace(self, **format_1.migrated(self))
+        return replace(self, problem=records.from_record(record, self.observed, self.settings, response))

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from radjax.inference.model import Model
 from radjax.results.clusters import clouds
 from radjax.results.estimates import align, describe, estimate
 
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
 
 Kind = TypeVar("Kind", bound="Result")
 CONVERGED = 1.1  # The largest R-hat.
+
+
+class Record(NamedTuple):
+    """What a file holds of a problem."""
+
+    facts: dict[str, Any]  # Whatever JSON can hold, and NumPy arrays, which come back as lists.
+    arrays: dict[str, np.ndarray]
 
 
 class Text(str):
@@ -48,6 +56,7 @@ class Result:
         traces: What the sampler recorded along the way.
         units: By parameter.
         warnings: What to know before acting on the answer.
+        problem: What was solved. From `radjax.infer` it is the `Model`, which is code and so is not saved.
     """
 
     noun: ClassVar[str] = "component"
@@ -66,6 +75,7 @@ class Result:
     traces: dict[str, np.ndarray] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    problem: Any = None
 
     @cached_property
     def components(self) -> list[dict[str, Any]]:
@@ -82,7 +92,7 @@ class Result:
             return [[] for _ in range(self.count)]
         modes = []
         for slot in range(self.count):
-            draws = self._draws_of(slot)
+            draws = self.reported_points(slot)
             parts = clouds(np.column_stack(list(draws.values())))
             modes.append(
                 [
@@ -94,11 +104,12 @@ class Result:
             )
         return modes
 
-    def _draws_of(self, slot: int) -> dict[str, np.ndarray]:
+    def reported_points(self, slot: int) -> dict[str, np.ndarray]:
+        """By parameter, the points that a reported component's figures summarise: here, its draws."""
         return {name: self.draws[name][..., slot].ravel() for name in self.parameters}
 
     def _component(self, slot: int) -> dict[str, Any]:
-        draws = self._draws_of(slot)
+        draws = self.reported_points(slot)
         return {"probability": float(np.mean(~np.isnan(draws[self.parameters[0]]))), **self._estimates(draws)}
 
     def _estimates(self, draws: dict[str, np.ndarray]) -> dict[str, Any]:
@@ -117,6 +128,18 @@ class Result:
     def recast(self, kind: type[Kind], **changes: Any) -> Kind:
         """This result with these changes, as a problem's own kind."""
         return kind(**{part.name: getattr(self, part.name) for part in fields(self)} | changes)
+
+    def problem_record(self) -> Record:
+        """The problem as it is saved."""
+        return Record({}, {})
+
+    def with_saved_problem(self, record: Record | None, response: Any = None) -> Self:
+        """A result that has just been read, with its problem. A file of format 1 has no record."""
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A `Model` may hold functions that cannot be pickled, so it stays behind as it does in a file."""
+        return vars(self) | ({"problem": None} if isinstance(self.problem, Model) else {})
 
     def to_dict(self) -> dict[str, Any]:
         """The answer in plain Python types, as `--json` prints it."""

@@ -4,15 +4,16 @@ import json
 from collections.abc import Mapping
 from dataclasses import fields
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from radjax.files import require_format
 from radjax.results.netcdf import write_tree
-from radjax.results.result import Result
+from radjax.results.result import Record, Result
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 GROUPS = {"draws": "posterior", "observed": "observed_data", "traces": "traces"}
 
 
@@ -40,25 +41,29 @@ def to_tree(result: Result, slots: int | None = None) -> xr.DataTree:
 
 
 def save(result: Result, path: str | PathLike) -> None:
-    tree = to_tree(result)
+    tree, record = to_tree(result), result.problem_record()
     facts = {field.name: getattr(result, field.name) for field in fields(result) if field.name not in GROUPS}
-    facts["count_probabilities"] = result.count_probabilities.tolist()
+    tree["problem"] = _dataset(record.arrays, "row")
     tree.attrs = {
         "radjax_format": FORMAT_VERSION,
         "radjax_kind": result.noun,
-        "radjax_result": json.dumps(facts),
+        "radjax_result": json.dumps(facts | {"problem": record.facts}, default=lambda array: array.tolist()),
     }
     write_tree(tree, path)
 
 
-def from_tree(tree: xr.DataTree, path: str | PathLike, kinds: Mapping[str, type[Result]]) -> Result:
+def from_tree(tree: xr.DataTree, path: str | PathLike, kinds: Mapping[str, type[Result]], response: Any) -> Result:
     """A saved result, as the class that `kinds` gives for its noun."""
-    require_format(path, int(tree.attrs["radjax_format"]), FORMAT_VERSION)
-    facts = json.loads(tree.attrs["radjax_result"])
+
+    def arrays(group: str) -> dict[str, np.ndarray]:
+        return {str(key): array.to_numpy() for key, array in tree[group].data_vars.items()}
+
+    version = int(tree.attrs["radjax_format"])
+    require_format(path, version, FORMAT_VERSION)
+    facts = json.loads(tree.attrs["radjax_result"]) | {name: arrays(group) for name, group in GROUPS.items()}
     facts["count_probabilities"] = np.array(facts["count_probabilities"])
-    for name, group in GROUPS.items():
-        facts[name] = {key: array.to_numpy() for key, array in tree[group].data_vars.items()}
-    return kinds[tree.attrs["radjax_kind"]](**facts)
+    record = None if version == 1 else Record(facts.pop("problem"), arrays("problem"))
+    return kinds[tree.attrs["radjax_kind"]](**facts).with_saved_problem(record, response)
 
 
 def _dataset(arrays: Mapping[str, np.ndarray], axis: str) -> xr.Dataset:

@@ -45,6 +45,7 @@ def summarise(model: Model, traced: TracedModel, samples: Samples) -> Result:
         parameters=list(form.names),
         diagnostics=samples.diagnostics | {"device": describe_devices()},
         traces=samples.traces,
+        problem=model,
         warnings=samples.warnings + _doubts(traced, samples, probabilities),
     )
 

@@ -1,0 +1,114 @@
+"""The result of `radjax.plan`."""
+
+from __future__ import annotations
+
+import html
+import math
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from radjax.errors import InputError
+from radjax.files import replacing
+from radjax.radiation.findings import Findings
+from radjax.results.estimates import align
+from radjax.results.result import Text
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_HEADS = {"x": "x (m)", "y": "y (m)", "z": "z (m)", "exposure": "exposure (s)", "gain": "gain (nats)"}
+_FORMATS = {"lat": "z.6f", "lon": "z.6f", "exposure": "g"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """Places to measure next.
+
+    Attributes:
+        result: The answer so far.
+        candidates: Rows of x, y and, where heights are known, z, in metres.
+        candidate_gains: The expected information gain of one reading at each, in nats.
+        chosen: The rows of `candidates` to visit.
+        gains: The gain of each of those, given the ones before it.
+        exposure: Seconds at each place.
+        is_grid: Whether the candidates are a square grid, row by row, followed by the follow-ups.
+        follow_ups: How many of the first places go to hot spots and unmeasured places.
+    """
+
+    result: Findings
+    candidates: np.ndarray
+    candidate_gains: np.ndarray
+    chosen: np.ndarray
+    gains: np.ndarray
+    exposure: float
+    is_grid: bool
+    follow_ups: int
+
+    @property
+    def places(self) -> np.ndarray:
+        """The chosen rows of `candidates`, as `radjax.simulate` takes positions."""
+        return self.candidates[self.chosen]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each place, with `lat` and `lon` if the survey had them. Add `counts` for `update`."""
+        import pandas as pd
+
+        columns: dict[str, Any] = dict(zip("xyz", self.places.T, strict=False))
+        if self.result.problem.assumptions.height is not None:  # A column would clash with that setting.
+            del columns["z"]
+        if (frame := self.result.frame) is not None:
+            columns["lat"], columns["lon"] = frame.to_lat_lon(columns["x"], columns["y"])
+        return pd.DataFrame(columns | {"exposure": self.exposure, "gain": self.gains})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The plan in plain Python types, as `--json` prints it."""
+        return {
+            "places": self.to_frame().to_dict("records"),
+            "candidates": len(self.candidates),
+            "follow_ups": self.follow_ups,
+        }
+
+    def summary(self) -> Text:
+        """The plan as a short table."""
+        table = self.to_frame()
+        rows = [["place", *(_HEADS.get(name, name) for name in table)]]
+        for number, place in enumerate(table.to_dict("records"), 1):
+            rows.append([str(number), *(format(place[name], _FORMATS.get(name, "z.2f")) for name in place)])
+        headline = f"The best {len(table)} of {len(self.candidates):,} places to measure next"
+        if self.follow_ups:
+            first = f"first {self.follow_ups} go" if self.follow_ups > 1 else "first goes"
+            headline += f"; the {first} to a hot spot or an unmeasured place"
+        return Text("\n".join([headline, "", *align(rows)]))
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """A map of the expected gain, with the chosen places numbered."""
+        from radjax.radiation.output.maps import plot_plan
+
+        side = math.isqrt(len(self.candidates) - self.follow_ups) if self.is_grid else None
+        return plot_plan(self.result, self.candidates, self.candidate_gains, self.places, side, ax)
+
+    def write(self, stem: str | PathLike) -> list[Path]:
+        """Write the places as `stem`.csv and their map as `stem`.png; returns both paths."""
+        from radjax.results.plots import figure_of, save_figure
+
+        table, picture = Path(f"{stem}.csv"), Path(f"{stem}.png")
+        frame = self.to_frame()
+        if table.is_file() and table.read_bytes().splitlines()[:1] != [",".join(frame).encode()]:
+            raise InputError(
+                f"{table}: this has other columns than a plan, so it may hold readings; move it."
+            )
+        with replacing(table) as temporary:
+            frame.to_csv(temporary, index=False)
+        save_figure(figure_of(self.plot), picture)
+        return [table, picture]
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self.summary())}</pre>"

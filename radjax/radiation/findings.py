@@ -1,0 +1,132 @@
+"""What `radjax.locate` found, and how it reads as text."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from radjax.radiation.geography import Frame
+from radjax.radiation.model.problem import Problem
+from radjax.results.result import Result
+
+# Quadrature nodes for a standard normal in the plane, as complex numbers: a Fibonacci lattice.
+_NODES = ndtri((np.outer(np.arange(610), [269, 153]) % 610 + 0.5) / 610) @ [1, 1j]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings(Result):
+    """Gamma sources, strongest first. `observed` holds the pooled readings.
+
+    Attributes:
+        hot_spots: Peaks in the counts that no reported source accounts for, the most significant first.
+            Each has the place (`x`, `y`, and `lat` and `lon` where known) and the `rate` of its highest
+            reading, the local `background_rate`, both in counts a second, its number of `readings`,
+            and its `significance` in standard deviations.
+        unmeasured: Places at which the detector logged only zeros, as some do when overloaded.
+        shielding_allowance: For each reported source, the sd in metres along each axis that its reported
+            position has beyond the spread of its draws. It is empty if there is no allowance.
+        problem: The survey, the model and the priors.
+    """
+
+    noun = "source"
+
+    problem: Problem = None  # type: ignore[assignment]
+    hot_spots: list[dict[str, Any]] = field(default_factory=list)
+    unmeasured: list[dict[str, Any]] = field(default_factory=list)
+    shielding_allowance: list[float] = field(default_factory=list)
+
+    @property
+    def clear(self) -> bool:
+        """True only with no source, no hot spot and no unmeasured place."""
+        return not (self.count or self.hot_spots or self.unmeasured)
+
+    @property
+    def sources(self) -> list[dict[str, Any]]:
+        return self.components
+
+    @property
+    def frame(self) -> Frame | None:
+        """Where x and y lie on Earth, if the survey came in latitude and longitude."""
+        return self.problem.survey.frame
+
+    def reported_points(self, slot: int) -> dict[str, np.ndarray]:
+        """With an allowance for shielding, points of the posterior convolved with it, within the region."""
+        points = super().reported_points(slot)
+        if not self.shielding_allowance:
+            return points
+        axes, steps = self.problem.axes, self.shielding_allowance[slot] * np.resize(_NODES, len(points["x"]))
+        steps -= steps[~np.isnan(points["x"])].mean()
+        moved = []
+        for name, values, step in zip("xy", axes.to_model(points["x"], points["y"]), (steps.real, steps.imag), strict=True):
+            low, high = self.problem.priors[name][:2]
+            moved.append((2 * (values + step).clip(low, high) - values - step).clip(low, high))
+        return points | dict(zip("xy", axes.to_user(*moved), strict=True))
+
+    def _estimates(self, draws: dict[str, np.ndarray]) -> dict[str, Any]:
+        """With `lat` and `lon` in degrees, where there is a frame."""
+        if (frame := self.frame) is not None:
+            there = ~np.isnan(draws["x"])
+            lat, lon = frame.to_lat_lon_cloud(draws["x"][there], draws["y"][there])
+            draws = draws | {"lat": lat, "lon": lon}
+        return super()._estimates(draws)
+
+    @property
+    def _columns(self) -> list[str]:
+        return self.parameters + (["lat", "lon"] if self.frame else [])
+
+    def _cells(self, component: dict[str, Any]) -> tuple[list[str], list[str]]:
+        means, intervals = super()._cells(component)
+        # Six decimals are 0.1 m. The uncertainty is easier to read in the columns of metres.
+        degrees = [f"{component[name]['mean']:z.6f}" for name in ("lat", "lon") if name in component]
+        return means + degrees, intervals + [""] * len(degrees)
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {"clear": self.clear, "hot_spots": self.hot_spots, "unmeasured": self.unmeasured}
+        return super().to_dict() | found
+
+    def further_figures(self) -> dict[str, float]:
+        return {"hot_spots": len(self.hot_spots), "clear": self.clear}
+
+    def headline(self) -> str:
+        parts = [_listed(self.hot_spots, "hot spot"), _listed(self.unmeasured, "unmeasured place")]
+        others = ", and ".join(filter(None, parts))
+        if self.count or self.clear:
+            return super().headline() + f", and {others}" * bool(others)
+        return f"Not clear: {others}"
+
+    def tables(self) -> list[list[list[str]]]:
+        figures = {
+            "rate": ("rate (cps)", ".1f"),
+            "background_rate": ("background (cps)", ".1f"),
+            "readings": ("readings", "d"),
+            "significance": ("significance (sd)", ".1f"),
+        }
+        tables = super().tables()
+        for noun, places in (("hot spot", self.hot_spots), ("unmeasured", self.unmeasured)):
+            if places:
+                columns = {name: (self.label(name), "z.2f") for name in "xy"} | figures
+                columns |= {name: (name, "z.7f") for name in ("lat", "lon")}
+                columns = {name: column for name, column in columns.items() if name in places[0]}
+                rows = [
+                    [str(number), *(_cell(place[name], style) for name, (_, style) in columns.items())]
+                    for number, place in enumerate(places, 1)
+                ]
+                tables.append([[noun, *(head for head, _ in columns.values())], *rows])
+        return tables
+
+
+def _cell(value: float, style: str) -> str:
+    """A rate below 10 cps keeps three digits."""
+    return format(value, ".3g" if style == ".1f" and value < 10 else style)
+
+
+def _listed(places: list[dict[str, Any]], noun: str) -> str:
+    """Such as `1 hot spot at (20, 20)`, or `3 hot spots, the first at (20, 20)`; empty for none."""
+    if not places:
+        return ""
+    x, y = (np.format_float_positional(round(places[0][name], 2) + 0.0, trim="-") for name in "xy")
+    where = (
+        "latitude {lat:.7f}, longitude {lon:.7f}".format(**places[0]) if "lat" in places[0] else f"({x}, {y})"
+    )
+    return f"1 {noun} at {where}" if len(places) == 1 else f"{len(places)} {noun}s, the first at {where}"

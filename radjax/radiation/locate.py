@@ -1,0 +1,99 @@
+"""`radjax.locate`: a survey in, its sources out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from radjax.inference.priors import CountPrior, Prior
+from radjax.inference.samples import Progress
+from radjax.radiation.model.assumptions import Assumptions
+from radjax.radiation.model.response import SOURCE_PARAMETERS, Response
+from radjax.radiation.reading import read_survey
+from radjax.radiation.result import SourceResult
+from radjax.radiation.solving import solve_survey
+from radjax.radiation.survey import Survey
+from radjax.tables import Source
+
+
+def locate(
+    survey: Source | Survey,
+    *,
+    background: Source | Survey | None = None,
+    background_rate: float | None = None,
+    calibration: float | None = None,
+    likelihood: str = "robust",
+    region: Sequence[float] | None = None,
+    sources: int | None = None,
+    max_sources: int | None = None,
+    count_prior: CountPrior | None = None,
+    strength_prior: Prior | None = None,
+    signal_error_prior: Prior | None = None,
+    background_error_prior: Prior | None = None,
+    response: Response | None = None,
+    height: float | None = None,
+    attenuation: float | None = None,
+    dead_time: float | None = None,
+    position_error: float | None = None,
+    smooth_background: bool | None = None,
+    shielding: bool | None = None,
+    column: Mapping[str, str] | None = None,
+    exposure: float | None = None,
+    dose_unit: str | None = None,
+    detector: str | None = None,
+    method: str = "smc",
+    guide: bool = True,
+    particles: int | None = None,
+    seed: int = 0,
+    start: Sequence[Sequence[float]] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> SourceResult:
+    """Find an unknown number of gamma sources in a survey.
+
+    Args:
+        survey: A file, a DataFrame or a `Survey`.
+        background: Readings without the sources, in the same form.
+        background_rate: Counts a second. With neither this nor `background`, it is inferred.
+        calibration: Counts a second at 1 µSv/h. Strengths are then in µSv·m²/h, not cps at 1 m.
+        likelihood: `robust` allows for model error and outliers; `poisson` for counting noise only.
+        region: Where sources can be: xmin, xmax, ymin, ymax in metres. For a survey in latitude
+            and longitude it may also be lonmin, lonmax, latmin, latmax.
+        sources: The count, if it is known.
+        max_sources: The largest count to consider.
+        count_prior: Such as `"binomial(4, 0.25)"`, or a NumPyro distribution.
+        strength_prior: Such as `"gamma(1.5, 8000)"` (shape and scale), or a NumPyro distribution.
+        signal_error_prior, background_error_prior: Of the robust likelihood's relative model errors.
+        response: Your own `radjax.Response`, in place of the inverse square.
+        height: Of the detector above the sources, in metres, for a survey without `z`.
+        attenuation: By the air, per metre.
+        dead_time: Of the detector after each count, in seconds (non-paralysable).
+        position_error: The sd of the detector's position along each axis, in metres.
+        smooth_background: Whether the background varies over the ground. By default the data decide.
+        shielding: Whether positions leave room for shielding on one side; by default they do, under `robust`.
+        column, exposure, dose_unit, detector: How to read the files; see `radjax.read_survey`.
+        start: Sources as (x, y, strength) from which the search should also climb.
+        method, guide, particles, seed, progress, options: As for `radjax.infer`.
+
+    Returns:
+        A result with `sources`, `hot_spots` and `clear`. Lengths are in metres.
+
+    Raises:
+        InputError: With the file, the place and the remedy.
+
+    Example:
+        >>> result = radjax.locate("survey.csv", background_rate=2.0)
+        >>> result.clear, result.sources[0]["x"]["mean"]
+    """
+    assumed = Assumptions(likelihood=likelihood,background_rate=background_rate,calibration=calibration,region=region,sources=sources,max_sources=max_sources,count_prior=count_prior,strength_prior=strength_prior,signal_error_prior=signal_error_prior,background_error_prior=background_error_prior,response=response,height=height,attenuation=attenuation,dead_time=dead_time,position_error=position_error,smooth_background=smooth_background,shielding=shielding,)
+    read = partial(read_survey, column=column, exposure=exposure, calibration=calibration, dose_unit=dose_unit, detector=detector)
+    survey, measured = read(survey), None if background is None else read(background, positions=False)
+    known = None if start is None else dict(zip(SOURCE_PARAMETERS, np.reshape(start, (-1, 3)).T, strict=True))
+    sampling = {"method": method, "guide": guide, "particles": particles, "seed": seed, "progress": progress}
+    result = solve_survey(survey, measured, assumed, known, sampling | options).recast(SourceResult)
+    if measured is not None and np.array_equal(survey.counts, measured.counts) and np.ptp(survey.counts):
+        result.warnings.append("The background file holds the survey's own counts, and so hides its sources.")
+    return result

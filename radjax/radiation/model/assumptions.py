@@ -1,0 +1,82 @@
+"""The keywords of `radjax.locate` that shape the model, and their checks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from radjax.errors import InputError
+from radjax.inference.priors import CountPrior, Prior, tabulate
+from radjax.radiation.model.noise import LIKELIHOODS, Noise
+from radjax.radiation.model.response import Response, check_response
+
+# Even odds that there is any source. Under a Poisson prior, sources too faint to see do not grow
+# more likely with each one that is seen.
+DEFAULT_COUNT_PRIOR = "poisson(0.7)"
+USER_PRIORS = ("strength", "signal_error", "background_error")  # Each has a keyword, its name and `_prior`.
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """See `radjax.locate`. None leaves the choice to radjax."""
+
+    likelihood: str = "robust"
+    background_rate: float | None = None
+    calibration: float | None = None
+    region: Sequence[float] | None = None
+    sources: int | None = None
+    max_sources: int | None = None
+    count_prior: CountPrior | None = None
+    strength_prior: Prior | None = None
+    signal_error_prior: Prior | None = None
+    background_error_prior: Prior | None = None
+    response: Response | None = None
+    height: float | None = None
+    attenuation: float | None = None
+    dead_time: float | None = None
+    position_error: float | None = None
+    smooth_background: bool | None = None
+    shielding: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.likelihood not in LIKELIHOODS:
+            raise InputError(f"`likelihood` {self.likelihood!r} is not known; use one of {', '.join(LIKELIHOODS)}.")
+        if self.sources is not None and (self.max_sources is not None or self.count_prior is not None):
+            raise InputError("`sources` fixes the count; leave out `max_sources` and `count_prior`.")
+        for name in ("calibration", "height", "attenuation", "dead_time", "position_error"):
+            value = getattr(self, name)
+            if value is not None and not (0 <= value < np.inf and (value or name != "calibration")):
+                raise InputError(f"`{name}` is {value}; give a positive number.")
+        needs_room = [f"{name}_prior" for name in self.priors if name not in ("strength", *self.noise.priors)]
+        needs_room += [name for name in ("smooth_background", "shielding") if getattr(self, name)]
+        needs_room += ["position_error"] * bool(self.position_error and self.likelihood == "poisson")
+        if needs_room and not self.noise.is_robust:
+            raise InputError(
+                f'the {self.likelihood} likelihood has no place for `{needs_room[0]}`; use `likelihood="robust"`.'
+            )
+        for name, prior in self.priors.items():
+            if tabulate(prior, f"`{name}_prior`").min() < 0:
+                raise InputError(f"`{name}_prior` allows negative values; use gamma, loguniform or a range from 0.")
+        if self.response is not None:
+            check_response(self.response, self.attenuation)
+        if self.region is not None:
+            edges = np.asarray(self.region, float)
+            if edges.shape != (4,) or not np.isfinite(edges).all() or np.any(edges[::2] >= edges[1::2]):
+                raise InputError(
+                    f"`region` is {edges.tolist()}; give xmin, xmax, ymin, ymax, each minimum below its maximum."
+                )
+
+    @property
+    def noise(self) -> type[Noise]:
+        return LIKELIHOODS[self.likelihood]
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        """Those that the user gave, by parameter."""
+        given = {name: getattr(self, f"{name}_prior") for name in USER_PRIORS}
+        return {name: prior for name, prior in given.items() if prior is not None}
+
+    @property
+    def count(self) -> CountPrior:
+        """The number of sources, or its prior."""
+        return next(prior for prior in (self.sources, self.count_prior, DEFAULT_COUNT_PRIOR) if prior is not None)

@@ -1,0 +1,132 @@
+"""Counting noise, model error and outliers: the default.
+
+A count is a Student-t variable with 4 degrees of freedom, rounded to the nearest whole number
+and raised to zero if below it. That is a proper distribution on 0, 1, 2, ... at any mean, and its
+distribution function is algebraic. The location is the expected count, and the squared scale is
+
+    mean + (signal_error × signal)² + (background_error × background)².
+
+One reading in fifty is instead an outlier, several times too high or too low: it reaches the count
+c with the chance m / (m + c), where m is the mean plus one. Without this, a source just under the
+detector would be the cheapest way to explain one faulty reading.
+"""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from radjax.inference.arrays import quick_log, stored, unfused
+from radjax.inference.model import working_residual
+from radjax.radiation.model.noise.base import Noise
+from radjax.radiation.model.readings import Column, Expectation, Readings
+
+DEGREES, OUTLIERS = 4, 0.02
+ROUNDING = 1 / 12  # The variance that rounding adds.
+# Gauss-Hermite quadrature over a standard normal.
+NODES, WEIGHTS = (-(3**0.5), 0.0, 3**0.5), (1 / 6, 2 / 3, 1 / 6)
+
+
+class Robust(Noise):
+    """A rounded Student-t, mixed with outliers."""
+
+    # Field detectors follow the inverse square to about 10% (95% of the prior lies from 2% to 50%), and
+    # repeat their background to about 3% (0.2% to 30%).
+    priors: ClassVar = {"signal_error": "lognormal(-2.3, 0.8)", "background_error": "lognormal(-3.6, 1.25)"}
+    is_robust = True
+    information_share = (DEGREES + 1) / (DEGREES + 3)
+
+    @classmethod
+    def about(cls, expected: Expectation, readings: Readings, shared: Mapping[str, Any]) -> Self:
+        of_signal = shared["signal_error"] ** 2 + readings.efficiency_variance
+        of_background = shared["background_error"] ** 2 + readings.background_variance
+        constant = of_background * expected.background**2 + expected.variance
+        return cls(stored(expected.signal), expected.background, constant, of_signal, expected.signal_limit)
+
+    def log_prob(self, counts: Column) -> Column:
+        return quick_log(_probability(counts, *self._location_and_scale()))
+
+    def cdf(self, counts: Column) -> np.ndarray:
+        miss = counts + 0.5 - self.mean
+        s = miss / np.sqrt(DEGREES * self.variance + miss**2)
+        ordinary, outlier = 0.5 + 0.75 * s - 0.25 * s**3, (counts + 1) / (self.mean + counts + 2)
+        return np.where(counts < -0.5, 0, (1 - OUTLIERS) * ordinary + OUTLIERS * outlier)
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        mean = self.mean
+        ordinary = np.rint(mean + np.sqrt(self.variance) * rng.standard_t(DEGREES, mean.shape)).clip(0)
+        outlier = np.floor((mean + 1) * rng.pareto(1, mean.shape))
+        return np.where(rng.random(mean.shape) < OUTLIERS, outlier, ordinary)
+
+    def precision(self, counts: Column) -> Column:
+        spread = DEGREES * (self.variance + ROUNDING) + (counts - self.mean) ** 2
+        return self._ordinary_share(counts) * (DEGREES + 1) / spread
+
+    def residuals(self, readings: Readings) -> Array:
+        """Those of the unrounded mixture: first of each location, then of each scale."""
+        mean, variance, counts = self.mean, self.variance + ROUNDING, readings.counts
+        share = jax.lax.stop_gradient(self._ordinary_share(counts))
+        precision, miss = self.precision(counts), counts - mean
+        # An outlier's curvature is set so that a far one pulls for a source as any other far reading does.
+        of_mean = working_residual(
+            mean,
+            precision * miss + (1 - share) * (1 / (mean + 1) - 2 / (mean + counts + 1.5)),
+            0.75 * precision + (1 - share) * 0.15 / (mean + 1) ** 2,
+        )
+        of_scale = working_residual(
+            variance,
+            (precision * miss**2 - share) / (2 * variance),
+            ((share + 1e-3) * DEGREES / (DEGREES + 3) / 2 / variance) / variance,
+        )
+        return jnp.concatenate([jnp.ravel(readings.weight * part) for part in (of_mean, of_scale)])
+
+    def divergence(self, rival: Self) -> np.ndarray:
+        """On average over normal noise: the tails are room for faults, which a plan should not count on."""
+        mean, variance, total = self.mean, self.variance, np.zeros(())
+        rivals = rival.mean, rival.variance
+        for node, weight in zip(NODES, WEIGHTS, strict=True):
+            counts = np.maximum(mean + node * np.sqrt(variance), 0)
+            ratio = sum(_densities(counts, mean, variance)) / sum(_densities(counts, *rivals))
+            total = total + weight * np.log(ratio)
+        return total
+
+    @unfused
+    def _location_and_scale(self) -> tuple[Column, Column]:
+        return self.mean, self.variance
+
+    def _ordinary_share(self, counts: Column) -> Column:
+        """The probability that each count is no outlier."""
+        ordinary, outlier = _densities(counts, self.mean, self.variance)
+        return ordinary / (ordinary + outlier)
+
+
+@unfused
+def _probability(counts: Column, mean: Column, variance: Column) -> Array:
+    """F(b) - F(a) between the rounding edges, factored so that nothing cancels, plus the outliers' share.
+
+    With s = t / √(4 + t²), F = 1/2 + 3s/4 - s³/4, and a difference of two values of F has the
+    factor s_b - s_a. At a count of zero, s_a = -1.
+    """
+    miss, is_zero = counts - mean, counts < 0.5
+    low, high, width = miss - 0.5, miss + 0.5, DEGREES * variance
+    inverse_low, inverse_high = jax.lax.rsqrt(width + low**2), jax.lax.rsqrt(width + high**2)
+    s_low, s_high = jnp.where(is_zero, -1, low * inverse_low), high * inverse_high
+    c_low, c_high = jnp.where(is_zero, 0, width * inverse_low**2), width * inverse_high**2  # 1 - s²
+    squares_gap = c_high * jnp.where(is_zero, -1, 2 * miss * inverse_low**2)
+    gap = jnp.where(s_low * s_high > 0, squares_gap / (s_low + s_high), s_high - s_low)
+    ordinary = (1 - OUTLIERS) / 8 * gap * (3 * (c_low + c_high) + gap**2)
+    return jnp.maximum(ordinary + _as_outlier(counts, mean), 1e-37)
+
+
+def _densities(counts: Column, mean: Column, variance: Column) -> tuple[Column, Column]:
+    """Those of an unrounded count as an ordinary reading and as an outlier, in JAX or NumPy."""
+    width = DEGREES * (variance + ROUNDING)
+    inverse = 1 / (width + (counts - mean) ** 2)
+    return (1 - OUTLIERS) * 0.75 * (width * inverse) ** 2 * inverse**0.5, _as_outlier(counts, mean) + 1e-37
+
+
+def _as_outlier(counts: Column, mean: Column) -> Column:
+    return OUTLIERS * (mean + 1) / ((mean + counts + 1) * (mean + counts + 2))

@@ -1,0 +1,64 @@
+"""Default priors as ranges, set by the survey's own distances and counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from radjax.radiation.neighbours import Spacing
+from radjax.radiation.survey import Survey
+
+
+class Range(NamedTuple):
+    """A uniform prior, on the value or on its logarithm."""
+
+    low: float
+    high: float
+    is_log: bool = True
+    may_widen: bool = True  # If the posterior presses on an end.
+
+    def __str__(self) -> str:
+        return f"{'loguniform' if self.is_log else 'uniform'}({float(self.low)!r}, {float(self.high)!r})"
+
+    def share(self, values: np.ndarray) -> np.ndarray:
+        """How far along the range the values lie, from 0 to 1."""
+        if self.is_log:
+            return np.log(values / self.low) / np.log(self.high / self.low)
+        return (values - self.low) / (self.high - self.low)
+
+    def widened(self, down: bool, up: bool) -> "Range":
+        if self.is_log:
+            factor = min(self.high / self.low, 30)
+            return Range(self.low / factor**down, self.high * factor**up)
+        step = (self.high - self.low) / 2
+        return Range(self.low - step * down, self.high + step * up, False)
+
+
+class Scales(NamedTuple):
+    """What the parts of the model know when they set their priors."""
+
+    survey: Survey
+    spacing: Spacing
+    size: float  # The region's longer side, in metres.
+
+    @property
+    def quiet_rate(self) -> float:
+        """The count rate of the quietest quarter of the readings: about the background, or above it."""
+        return float(np.quantile((self.survey.counts + 0.5) / self.survey.exposure, 0.25))
+
+
+def default_strengths(scales: Scales, background: np.ndarray | float, efficiency: np.ndarray) -> Range:
+    """From a source that adds one sd to its nearest reading, to one that gives the highest from afar."""
+    survey = scales.survey
+    squared = min(scales.spacing) ** 2 + (0 if survey.z is None else np.median(survey.z) ** 2)
+    counts = background * survey.exposure
+    noise = np.sqrt(counts + 1 + (0.02 * counts) ** 2) / survey.exposure
+    low = float(np.median(noise / efficiency) * squared)
+    high = float(np.max(survey.counts / survey.exposure / efficiency) * (squared + scales.size**2))
+    return Range(low, max(high, 1e4 * low))
+
+
+def cell_centres(across: Range, along: Range, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Those of a grid of side × side cells on a rectangle, as flat arrays of x and y."""
+    shares = (np.arange(side) + 0.5) / side
+    x, y = np.meshgrid(*(span.low + (span.high - span.low) * shares for span in (across, along)))
+    return x.ravel(), y.ravel()

@@ -1,0 +1,47 @@
+"""A survey as arrays, in the form that the radiation model takes in JAX and in NumPy alike."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Column = Any
+"""A JAX or NumPy array whose last axis runs over the readings."""
+
+WINDOW = -2  # The axis of energy windows, in counts and in whatever predicts them.
+
+
+class Readings(NamedTuple):
+    """Readings in the model's coordinates, padded with rows of zero weight.
+
+    `counts`, `efficiency` and `background` have the shape window × reading. A survey of gross counts
+    has one window. The other fields have one entry for each reading.
+    """
+
+    x: Column
+    y: Column
+    height_squared: Column  # Of the detector above the sources, in m².
+    exposure: Column  # Seconds.
+    weight: Column  # 1 for a reading and 0 for padding.
+    counts: Column
+    efficiency: Column  # Counts a second from a source of unit strength 1 m away.
+    background: Column  # Counts a second; 1 where the rate is inferred.
+    # The relative variances of the last two, beyond the model error that all readings share.
+    efficiency_variance: Column = 0.0
+    background_variance: Column = 0.0
+    log_relative_background: Column | None = None  # Where a detector's background tells of its efficiency.
+    estimates: Any = None  # Of the sources' count rate, under the Gaussian likelihood.
+
+
+class Expectation(NamedTuple):
+    """The expected counts by origin, each as window × reading after any axes of draws."""
+
+    signal: Column
+    background: Column
+    variance: Column = 0.0  # What doubt of the detector's position and of the background field adds.
+    signal_limit: Column | None = None  # The most signal to which model error applies; see `Predictor`.
+
+
+def padded_size(rows: int) -> int:
+    """The next of a few sizes, so that surveys of similar size share one compiled program."""
+    grain = max(2 ** ((rows - 1).bit_length() - 3), 32)
+    return -(-rows // grain) * grain

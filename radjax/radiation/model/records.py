@@ -1,0 +1,105 @@
+"""A problem as plain numbers and text, and back again. Opening a saved file must run no code."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from radjax.errors import InputError
+from radjax.inference import priors
+from radjax.inference.model import Scene
+from radjax.radiation.geography import Frame
+from radjax.radiation.model.assumptions import USER_PRIORS, Assumptions
+from radjax.radiation.model.field.residuals import Hyperparameters
+from radjax.radiation.model.problem import FieldFit, Problem
+from radjax.radiation.model.ranges import Range
+from radjax.radiation.model.region import Axes
+from radjax.radiation.model.response import Ray, Response
+from radjax.radiation.survey import Survey
+from radjax.results.result import Record
+
+OTHER_SURVEYS = ("dropouts", "measured_background")
+
+
+class AbsentResponse(Response):
+    """Stands for a user's response in a loaded result, since a file holds no code."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def rate(self, source: Mapping[str, Any], ray: Ray) -> Any:
+        raise InputError(
+            f"this result rests on your response {self.name}, whose code no file holds; "
+            f"open it with radjax.load(path, response={self.name}(...))."
+        )
+
+
+def response_name(response: Response) -> str:
+    return response.name if isinstance(response, AbsentResponse) else type(response).__name__
+
+
+def survey_columns(survey: Survey, prefix: str = "") -> dict[str, np.ndarray]:
+    return {prefix + name: values for name, values in vars(survey).items() if isinstance(values, np.ndarray)}
+
+
+def to_record(problem: Problem) -> Record:
+    """All of the problem but its survey, whose columns a result has in `observed`."""
+    given = {name: value for name, value in vars(problem.assumptions).items() if value is not None}
+    arrays = {}
+    for name in USER_PRIORS:
+        if hasattr(given.get(f"{name}_prior"), "log_prob"):
+            arrays[f"{name}_quantiles"] = priors.tabulate(given.pop(f"{name}_prior"), "the prior")
+    if hasattr(given.get("count_prior"), "log_prob"):
+        prior = given.pop("count_prior")
+        # One weight beyond the largest count marks a prior with no upper end.
+        weights = priors.count_probabilities(prior, priors.MAX_COUNT)
+        arrays["count_weights"] = np.pad(weights, (0, int(priors.is_unbounded(prior))), mode="edge")
+    if "response" in given:
+        given["response"] = response_name(given["response"])
+    for name in OTHER_SURVEYS:
+        if (survey := getattr(problem, name)) is not None:
+            arrays |= survey_columns(survey, f"{name}_")
+    facts = {"given": given, "axes": problem.axes, "priors": problem.priors, "field_fit": problem.field_fit}
+    return Record(facts, arrays)
+
+
+def from_record(
+    record: Record, observed: Mapping[str, np.ndarray], settings: Mapping[str, Any], response: Response | None
+) -> Problem:
+    """The problem of a saved result, with the user's `response` if it had one."""
+    facts, arrays = record
+    given = dict(facts["given"])
+    for name in USER_PRIORS:
+        if f"{name}_quantiles" in arrays:
+            from radjax.inference.tabulated import Tabulated
+
+            given[f"{name}_prior"] = Tabulated(arrays[f"{name}_quantiles"])
+    if "count_weights" in arrays:
+        given["count_prior"] = arrays["count_weights"]
+    if "response" in given:
+        given["response"] = response or AbsentResponse(given["response"])
+    elif response is not None:
+        raise InputError("this result rests on the built-in response; leave out `response`.")
+    frame = Frame(**settings["frame"]) if "frame" in settings else None
+
+    def survey(columns: Mapping[str, Any], prefix: str, name: str) -> Survey | None:
+        own = {part.name: columns[prefix + part.name] for part in fields(Survey) if prefix + part.name in columns}
+        return Survey(**{"x": 0, "y": 0} | own, frame=frame, name=name) if own else None
+
+    readings = survey(observed, "", settings["survey"])
+    assert readings is not None
+    origin, angle = facts["axes"]
+    problem = Problem(
+        readings,
+        survey(arrays, "dropouts_", settings["survey"]),
+        survey(arrays, "measured_background_", "the background"),
+        Assumptions(**given),
+        Axes(tuple(origin), angle),
+        {name: prior if isinstance(prior, str) else Range(*prior) for name, prior in facts["priors"].items()},
+    )
+    if facts["field_fit"] is None:
+        return problem
+    hyperparameters, (sources, live, shared), is_disputed = facts["field_fit"]
+    scene = Scene({name: np.array(values) for name, values in sources.items()}, np.array(live, bool), shared)
+    return replace(problem, field_fit=FieldFit(Hyperparameters(*hyperparameters), scene, is_disputed))

@@ -1,0 +1,153 @@
+"""`radjax.simulate`: sources in, a survey out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from radjax.errors import InputError
+from radjax.inference.model import Scene
+from radjax.inference.priors import tabulate
+from radjax.radiation.model.background import Background
+from radjax.radiation.model.instrument import Instrument
+from radjax.radiation.model.model import RadiationModel
+from radjax.radiation.model.noise import Poisson
+from radjax.radiation.model.readings import Readings
+from radjax.radiation.model.region import Axes
+from radjax.radiation.model.response import SOURCE_PARAMETERS, InverseSquare, Response, UsersResponse, check_response
+from radjax.radiation.reading import read_positions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from radjax.radiation.survey import Survey
+    from radjax.tables import Source
+
+MAX_READINGS = 5_000_000
+
+
+def simulate(
+    sources: Sequence[Sequence[float]] | np.ndarray = (),
+    *,
+    positions: Source | Survey | np.ndarray | None = None,
+    region: Sequence[float] = (0, 100, 0, 100),
+    grid: Sequence[int] = (9, 9),
+    exposure: float | np.ndarray = 10.0,
+    background_rate: float | np.ndarray = 1.0,
+    calibration: float = 1.0,
+    response: Response | None = None,
+    height: float | None = None,
+    attenuation: float = 0.0,
+    dead_time: float = 0.0,
+    model_error: float = 0.0,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Poisson counts of point sources over a background, as a table that `radjax.locate` takes.
+
+    Args:
+        sources: Each as (x, y, strength), in metres and counts a second at 1 m.
+        positions: Where the readings are: rows of (x, y) or (x, y, z), or a table or survey with
+            those columns. By default, a grid.
+        region: The grid's xmin, xmax, ymin, ymax.
+        grid: Its number of points along x and along y.
+        exposure: Seconds a reading.
+        background_rate: Counts a second.
+        response: As for `radjax.locate`. Each source then also lists the values of its `source_priors`,
+            and each of its shared parameters takes its prior's median.
+        calibration, height, attenuation, dead_time: As for `radjax.locate`.
+        model_error: The sd of the log of a random factor on each reading's signal.
+        seed: The same seed gives the same counts.
+
+    Example:
+        >>> table = radjax.simulate([(20, 60, 2500)], grid=(8, 8), exposure=20, height=1)
+    """
+    import pandas as pd
+
+    if response is not None:
+        check_response(response, attenuation)
+    names = [*SOURCE_PARAMETERS, *(response.source_priors if response else ())]
+    found = _table(sources, (len(names),), f"a source is {len(names)} finite numbers: {', '.join(names)}")
+    place = _places(positions, region, grid)
+    if height is not None:
+        place = np.column_stack([place[:, :2], np.full(len(place), height)])
+    given = {
+        "strength": found[:, 2],
+        "exposure": exposure,
+        "background_rate": background_rate,
+        "calibration": calibration,
+    }
+    given |= {
+        "height": place[:, 2:],
+        "attenuation": attenuation,
+        "dead_time": dead_time,
+        "model_error": model_error,
+        "seed": seed,
+    }
+    for name, value in given.items():
+        least = "above 0" if name in ("exposure", "calibration") else "0 or more"
+        wrong = ~np.isfinite(value) | (np.less_equal(value, 0) if least == "above 0" else np.less(value, 0))
+        if np.any(wrong):
+            raise InputError(f"`{name}` is {np.extract(wrong, value)[0]:g}; it must be {least}.")
+    if {np.shape(exposure), np.shape(background_rate)} - {(), (len(place),)}:
+        raise InputError(
+            f"exposure and background_rate take one value, or {len(place)}: one for each reading."
+        )
+
+    rng = np.random.default_rng(seed)
+    efficiency = calibration * rng.lognormal(0, model_error, len(place))
+    model, scene = true_model(found, response, attenuation, dead_time)
+    noise = model.predict(scene, true_readings(place, exposure, efficiency, background_rate)).gross()
+    if not np.max(noise.mean) <= 1e15:
+        x, y = place[np.argmax(noise.mean), :2]
+        raise InputError(
+            f"the reading at ({x:g}, {y:g}) would pass 1e15 counts; "
+            "move it off the source, give `height`, or lower the strength."
+        )
+    columns = dict(zip("xyz", place.T, strict=False))
+    return pd.DataFrame(columns | {"counts": noise.sample(rng), "exposure": exposure * np.ones(len(place))})
+
+
+def true_model(
+    sources: np.ndarray, response: Response | None = None, attenuation: float = 0.0, dead_time: float = 0.0
+) -> tuple[RadiationModel, Scene]:
+    """The model that a simulation follows, and these rows of sources as a scene."""
+    own = InverseSquare(attenuation or None) if response is None else UsersResponse.of(response, Axes((0.0, 0.0)))
+    shared = {name: np.median(tabulate(prior, name)) for name, prior in own.shared_priors.items()}
+    components = dict(zip([*SOURCE_PARAMETERS, *own.source_priors], np.reshape(sources, (len(sources), 3 + len(own.source_priors))).T, strict=True))
+    model = RadiationModel(own, Instrument(dead_time or None), Background("background_scale"), Poisson)
+    return model, Scene(components, np.ones(len(sources), bool), shared | {"background_scale": 1.0})
+
+
+def true_readings(places: np.ndarray, exposure: Any, efficiency: Any, background_rate: Any) -> Readings:
+    """Readings yet to be taken, at rows of (x, y) or (x, y, z)."""
+    ones, height_squared = np.ones((1, len(places))), (places[:, 2:] ** 2).sum(axis=1) + 1e-30
+    return Readings(places[:, 0], places[:, 1], height_squared, exposure * ones[0], ones[0], None, efficiency * ones, background_rate * ones)
+
+
+def _places(
+    positions: Source | Survey | np.ndarray | None, region: Sequence[float], grid: Sequence[int]
+) -> np.ndarray:
+    if isinstance(positions, np.ndarray | list | tuple):
+        return _table(positions, (2, 3), "a position is finite x, y and optionally z")
+    if positions is not None:
+        return read_positions(positions)
+    ((xmin, xmax, ymin, ymax),) = _table([region], (4,), "`region` is xmin, xmax, ymin, ymax")
+    if len(grid) != 2 or min(grid) < 1 or grid[0] * grid[1] > MAX_READINGS:
+        raise InputError(
+            f"`grid` is {tuple(grid)}; give two whole numbers above 0, for {MAX_READINGS:,} readings at most."
+        )
+    x, y = np.meshgrid(np.linspace(xmin, xmax, grid[0]), np.linspace(ymin, ymax, grid[1]))
+    return np.column_stack([x.ravel(), y.ravel()])
+
+
+def _table(rows: object, widths: tuple[int, ...], rule: str) -> np.ndarray:
+    try:
+        table = np.asarray(rows, float)
+    except (TypeError, ValueError):
+        table = np.zeros((1, 1))
+    table = np.atleast_2d(table) if table.size else np.zeros((0, widths[0]))
+    if table.ndim != 2 or table.shape[1] not in widths or not np.isfinite(table).all():
+        raise InputError(f"{str(rows)[:60]} cannot be used: {rule}.")
+    return table

@@ -1,0 +1,127 @@
+"""From a survey to its findings: pose the problem, infer, and describe the answer in the user's terms."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from radjax.inference.checkpoint import as_one_job
+from radjax.inference.devices import placed
+from radjax.radiation.analysis.fit_check import check_fit, fit_warnings
+from radjax.radiation.analysis.hot_spots import hot_spots_of
+from radjax.radiation.analysis.shielding import shielding_allowance
+from radjax.radiation.analysis.straight_track import straightened
+from radjax.radiation.dropouts import unmeasured_places
+from radjax.radiation.findings import Findings
+from radjax.radiation.model.assumptions import DEFAULT_COUNT_PRIOR, Assumptions
+from radjax.radiation.model.field.candidates import USUAL_AMPLITUDE
+from radjax.radiation.model.problem import Problem, pose
+from radjax.radiation.model.records import response_name, survey_columns
+from radjax.radiation.model.response import Response
+from radjax.radiation.revisions import Locating, Scouting, pressed_ranges
+from radjax.radiation.survey import Survey
+from radjax.results.infer import search_only, solve
+from radjax.results.result import Result
+
+Sources = Mapping[str, Any]
+"""Arrays over some sources, by parameter."""
+
+
+def solve_survey(
+    survey: Survey, measured_background: Survey | None, assumed: Assumptions, start: Sources | None, sampling: dict[str, Any]
+) -> Findings:
+    """The findings, with the search started at `start` too. `sampling` has keywords of `radjax.infer`."""
+    sampling = as_one_job(sampling)
+    with placed(sampling.get("device"), sampling.get("precision")):
+        found = _solve(pose(survey, measured_background, assumed), start, sampling)
+        if assumed.noise.is_robust and (straight := straightened(survey, found)) is not None:
+            rival = _solve(pose(straight, measured_background, assumed), start, sampling)
+            return max(found, rival, key=lambda run: run.log_evidence)
+        return found
+
+
+def _solve(problem: Problem, start: Sources | None, sampling: dict[str, Any]) -> Findings:
+    if start is not None:
+        start = {**start, **dict(zip("xy", problem.axes.to_model(start["x"], start["y"]), strict=True))}
+    if Scouting.is_needed(problem):
+        _, scouted, start = search_only(Scouting(problem, problem.to_model()), start)
+        problem = scouted.problem
+    task, centred = solve(Locating(problem), start, **sampling)
+    problem = task.problem
+
+    hot_spots = hot_spots_of(problem, centred)
+    fit, fitted = check_fit(problem, centred, hot_spots[0]["significance"] if hot_spots else 0)
+    diagnostics = centred.diagnostics | {"widened": sorted(task.widened)}
+    allowance = []
+    if problem.noise.is_robust and problem.assumptions.shielding is not False:
+        allowance = shielding_allowance(problem, centred)
+        diagnostics |= {"shielding_sd": allowance, "spread_by": ["signal_error"] * bool(allowance)}
+    x, y = problem.axes.to_user(centred.draws["x"], centred.draws["y"])
+    strength = "µSv·m²/h" if problem.assumptions.calibration else "cps at 1 m"
+    units = {"x": "m", "y": "m", "strength": strength, "height": "m", "background_rate": "cps"}
+    found = centred.recast(
+        Findings,
+        problem=problem,
+        draws=centred.draws | {"x": x, "y": y},
+        diagnostics=diagnostics,
+        fit=fit,
+        settings=centred.settings | _settings(problem),
+        observed=survey_columns(problem.survey) | fitted,
+        units={name: unit for name, unit in units.items() if name in centred.draws},
+        hot_spots=hot_spots,
+        unmeasured=unmeasured_places(problem.survey, problem.dropouts),
+        shielding_allowance=allowance,
+    )
+    found.warnings.extend([*_prior_warnings(problem, centred), *fit_warnings(found)])
+    return found
+
+
+def _settings(problem: Problem) -> dict[str, Any]:
+    survey, assumed, ranges = problem.survey, problem.assumptions, problem.ranges
+    corners = np.array(problem.axes.to_user(np.take(ranges["x"], [0, 1, 1, 0]), np.take(ranges["y"], [0, 0, 1, 1])))
+    settings = {name: _plain(value) for name, value in vars(assumed).items() if value is not None}
+    if assumed.sources is None:
+        settings.setdefault("count_prior", DEFAULT_COUNT_PRIOR)
+    settings |= {
+        "survey": survey.name,
+        "notes": [*survey.notes, *problem.notes],
+        "region": [float(edge(axis)) for axis in corners for edge in (np.min, np.max)],
+        "region_corners": corners.T.tolist(),
+        "priors": {name: str(span) for name, span in ranges.items() if name not in ("x", "y")},
+    }
+    if survey.frame is not None:
+        settings["frame"] = asdict(survey.frame)
+    if problem.field_fit is not None:
+        amplitude, length = (float(f"{value:.3g}") for value in problem.field_fit.hyperparameters[:2])
+        settings |= {"smooth_background": True, "ground": {"amplitude": amplitude, "length_m": length}}
+        scale = float(f"{length:.2g}")
+        settings["notes"].append(f"The background varies over the ground, by {amplitude:.0%} over {scale:g} m.")
+    return settings
+
+
+def _plain(value: Any) -> Any:
+    """A setting as JSON can hold it."""
+    if isinstance(value, Response):
+        return response_name(value)
+    if hasattr(value, "log_prob"):
+        arguments = (f"{name}={np.asarray(getattr(value, name)).tolist()}" for name in value.arg_constraints)
+        return f"{type(value).__name__}({', '.join(arguments)})"
+    return np.asarray(value).tolist()
+
+
+def _prior_warnings(problem: Problem, centred: Result) -> list[str]:
+    warnings = []
+    if pressed := pressed_ranges(problem, centred):
+        warnings.append(
+            f"The data do not bound {' and '.join(pressed)}, even in a wider range; "
+            "a source may lie far outside the survey."
+        )
+    fit = problem.field_fit
+    if fit is not None and (fit.is_disputed or fit.hyperparameters.amplitude > USUAL_AMPLITUDE):
+        why = "a source would explain that about as well" if fit.is_disputed else "that is enough to hide a source"
+        warnings.append(
+            f"The background was taken to vary by {fit.hyperparameters.amplitude:.0%}, but {why}; "
+            "compare with `smooth_background=False`."
+        )
+    return warnings
