@@ -6,8 +6,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+from weakref import WeakSet
 
 from radjax.errors import InputError
+
+# What the command must see to when Ctrl-C ends it at once.
+checkpoints: WeakSet[Any] = WeakSet()  # Each has a method `write`, which any thread may call.
+temporaries: set[Path] = set()
 
 
 def require_format(path: str | os.PathLike, version: int, newest: int) -> None:
@@ -44,6 +50,7 @@ def replacing(path: str | os.PathLike) -> Iterator[Path]:
     temporary = path.with_name(f"{_mark(path)}{secrets.token_hex(6)}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        temporaries.add(temporary)
         try:
             yield temporary
             with temporary.open("r+b") as file:
@@ -51,6 +58,7 @@ def replacing(path: str | os.PathLike) -> Iterator[Path]:
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+            temporaries.discard(temporary)
     except OSError as error:
         raise InputError(
             f"{path}: cannot be written ({error.strerror or error}); choose another place."

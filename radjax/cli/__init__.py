@@ -9,6 +9,7 @@ import gc
 import typer
 
 from radjax.cli import cracks, locate, plan, report, simulate, sweep
+from radjax.cli.interrupts import ending_on_interrupt
 from radjax.cli.running import report_error
 from radjax.errors import RadjaxError
 
@@ -31,7 +32,8 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     try:
-        app()
+        with ending_on_interrupt():
+            app()
     except RadjaxError as error:
         report_error(error)
         raise SystemExit(1) from None

@@ -1,14 +1,13 @@
 """`radjax plan`."""
 
 import json as json_text
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import radjax
-from radjax.cli import options
+from radjax.cli import options, running
 from radjax.files import require_no_input
 
 
@@ -51,8 +50,7 @@ def plan(
         spacing=spacing,
         seed=seed,
     )
-    print(json_text.dumps(chosen.to_dict()) if json else chosen.summary())
-    if out is not None:
-        stem = out / f"{result.stem}-plan"
+    stem = out and out / f"{result.stem}-plan"
+    if stem is not None:
         require_no_input(Path(f"{stem}.csv"), candidates)
-        print("Wrote", ", ".join(map(str, chosen.write(stem))), file=sys.stderr)
+    running.deliver(json_text.dumps(chosen.to_dict()) if json else chosen.summary(), chosen, stem)

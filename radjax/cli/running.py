@@ -22,9 +22,34 @@ if TYPE_CHECKING:
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
+def say(text: str, *, is_answer: bool = False) -> bool:
+    """Print an answer, or else a remark on standard error. Returns False if its reader has gone."""
+    stream = sys.stdout if is_answer else sys.stderr
+    try:
+        print(text, file=stream, flush=True)
+    except OSError as error:
+        with open(os.devnull, "w") as nowhere:  # Python would try again at exit.
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if is_answer and not isinstance(error, BrokenPipeError):
+            raise InputError(
+                f"the answer cannot be printed ({error.strerror}); send it elsewhere."
+            ) from error
+        return False
+    return True
+
+
+def deliver(answer: str, outcome: Any, stem: Path | None) -> bool:
+    """Print the answer, and write the outcome's files whether or not anyone reads it. Returns as `say`."""
+    try:
+        return say(answer, is_answer=True)
+    finally:
+        if stem is not None:
+            say(f"Wrote {', '.join(map(str, outcome.write(stem)))}")
+
+
 def report_error(error: RadjaxError, file: Path | None = None) -> None:
     place = "" if file is None or file.name in str(error) else f"{file}: "
-    print(f"Error: {place}{error}", file=sys.stderr)
+    say(f"Error: {place}{error}")
 
 
 def cache_compilations() -> None:
@@ -32,7 +57,9 @@ def cache_compilations() -> None:
     from radjax.inference.programs import keep_programs_in
 
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    keep_programs_in(Path(os.environ.get("JAX_COMPILATION_CACHE_DIR") or home) / "radjax")
+    folder = Path(os.environ.get("JAX_COMPILATION_CACHE_DIR") or home) / "radjax"
+    if not keep_programs_in(folder) and os.path.isdir(folder):
+        say(f"Note: others may write in {folder}, so no compiled program is kept there; delete that folder.")
 
 
 def inputs(files: Sequence[Path] | None, example: bool, name: str) -> list[Path]:
@@ -96,13 +123,13 @@ def run_each(
             if quiet:
                 continue
             if as_json:
-                print(json.dumps({"file": str(file), **result.to_dict()}), flush=True)
+                answer = json.dumps({"file": str(file), **result.to_dict()})
                 for warning in result.warnings:
-                    print(f"Warning: {file}: {warning}", file=sys.stderr)
+                    say(f"Warning: {file}: {warning}")
             else:
-                print(file, *result.settings.get("notes", []), "", result.summary(), "", sep="\n", flush=True)
-            if out is not None:
-                print("Wrote", ", ".join(map(str, result.write(out / name))), file=sys.stderr)
+                answer = "\n".join([str(file), *result.settings.get("notes", []), "", result.summary(), ""])
+            if not deliver(answer, result, out and out / name) and out is None:
+                break
         except RadjaxError as error:
             report_error(error, file)
             failed = True

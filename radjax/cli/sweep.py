@@ -3,7 +3,6 @@
 import ast
 import math
 import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -99,9 +98,7 @@ def sweep(
             cells = radjax.study(**settings)
         else:
             cells = radjax.sweep(radjax.locate if command == "locate" else radjax.find_cracks, **settings)
-    print(cells.to_json() if json else cells.summary(), flush=True)
-    if out is not None:
-        print("Wrote", ", ".join(map(str, cells.write(out / "sweep"))), file=sys.stderr)
+    running.deliver(cells.to_json() if json else cells.summary(), cells, out and out / "sweep")
 
 
 def _parsed(context: Context) -> tuple[str, dict[str, Any]]:

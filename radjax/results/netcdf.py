@@ -20,8 +20,10 @@ def write_tree(tree: xr.DataTree, path: str | PathLike) -> None:
         }
         for node in tree.subtree
     }
+    # HDF5 crashes the process after a write that fails, so it never touches the disk.
+    contents = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
     with replacing(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+        temporary.write_bytes(contents)
 
 
 @contextmanager
