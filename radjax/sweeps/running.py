@@ -39,7 +39,8 @@ def run_sweep(
     if reweight and not any(of_priors):
         usable = f"one of {', '.join(job.priors)}, or a number in it" if job.priors else "a model's prior"
         raise InputError(f"reweighting serves priors only; vary {usable}, or leave reweight out.")
-    cells = _Cells(job, design, fixed, Journal(checkpoint, (job.identity, reweight)), progress)
+    settings = [{**fixed, **cell} for cell in design.cells]
+    cells = _Cells(job, design, settings, Journal(checkpoint, (job.identity, reweight), settings), progress)
     try:
         if reweight:  # Cells that differ in their priors alone can share a run.
             groups: dict[bytes, list[int]] = {}
@@ -60,11 +61,16 @@ class _Cells:
     """The cells of one sweep, by their number, as they are finished."""
 
     def __init__(
-        self, job: Job, design: Design, fixed: Settings, journal: Journal, progress: Progress | None
+        self,
+        job: Job,
+        design: Design,
+        settings: Sequence[Settings],
+        journal: Journal,
+        progress: Progress | None,
     ) -> None:
         self.job, self.ranks, self.journal, self.progress = job, design.ranks, journal, progress
-        self.settings = [{**fixed, **cell} for cell in design.cells]
-        self.done = {cell: saved for cell, own in enumerate(self.settings) if (saved := journal.recall(own))}
+        self.settings = settings
+        self.done = {cell: saved for cell in range(len(settings)) if (saved := journal.recall(cell))}
         self.errors: dict[int, Exception] = {}
         self.refusals: dict[int, str] = {}
         self.stop = Event()
@@ -123,7 +129,7 @@ class _Cells:
     def _finish(self, cell: int, figures: Figures) -> None:
         self.done[cell] = figures
         if cell not in self.errors:  # A resumed sweep tries a failed cell again.
-            self.journal.keep(self.settings[cell], figures)
+            self.journal.keep(cell, figures)
         if self.progress is not None:
             self.progress(len(self.done) / len(self.settings))
 
