@@ -2,42 +2,38 @@
 
 JAX's own cache finds a program by its lowered text, so each new process still spends seconds
 tracing and lowering. The command therefore files whole executables, under the shapes and
-settings that they were compiled for. Only radjax's own models are filed: a change in a user's
-function could not be seen from its name.
+settings that they were compiled for. Only radjax's own models are filed: a user's function may
+depend on anything.
 """
 
-import hashlib
-import os
-import pickle
-import re
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, update_wrapper
+from functools import update_wrapper
 from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
-from jax.experimental import serialize_executable
 
-from radjax.errors import InputError
-from radjax.files import replacing
+from radjax.inference import program_files
 from radjax.inference.devices import devices, on_cpu
+from radjax.inference.fingerprints import fingerprint, is_own
 
 _folder: Path | None = None
 
 
-def keep_programs_in(folder: Path) -> None:
-    """From now on, file compiled programs in `folder`, and look for them there first."""
+def keep_programs_in(folder: Path) -> bool:
+    """From now on, file compiled programs in `folder`. Returns False, and files none, if that is unsafe."""
     global _folder
-    if jax.device_count() > 1:  # Sharded programs are left to JAX's own cache.
+    is_sharded = jax.device_count() > 1  # Sharded programs are left to JAX's own cache.
+    is_safe = program_files.prepare(folder, for_jax=is_sharded)
+    _folder = folder if is_safe and not is_sharded else None
+    if is_safe and is_sharded:
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     else:
         # A program that came from that cache has lost the machine code that filing it needs.
         jax.config.update("jax_enable_compilation_cache", False)
-        _folder = folder
+    return is_safe
 
 
 def jit(function: Callable, **settings: Any) -> Any:
@@ -53,8 +49,7 @@ class Program:
     def __init__(self, function: Callable) -> None:
         self.function = function
         self._jitted: dict[bool, Any] = {}
-        self._loaded: dict[Any, Callable] = {}
-        self._name = f"{function.__module__}.{function.__name__}"
+        self._loaded: dict[Any, Callable | None] = {}
         self._lock = threading.Lock()
         update_wrapper(self, function)
 
@@ -65,20 +60,24 @@ class Program:
         return self._jitted[is_cpu]
 
     def __call__(self, *arguments: Any, **static: Any) -> Any:
-        if _folder is None:
-            return self.jitted(*arguments, **static)
-        return self._executable(_folder, arguments, static)(*jax.tree.leaves(arguments))
+        if _folder is not None and (executable := self._executable(_folder, arguments, static)):
+            return executable(*jax.tree.leaves(arguments))
+        return self.jitted(*arguments, **static)
 
-    def _executable(self, folder: Path, arguments: tuple, static: dict[str, Any]) -> Callable:
+    def _executable(self, folder: Path, arguments: tuple, static: dict[str, Any]) -> Callable | None:
+        """The filed program for these arguments; None if they hold a user's code."""
         leaves, structure = jax.tree.flatten(arguments)
         types = tuple(jax.typeof(leaf).str_short() for leaf in leaves)
-        key = devices()[0].platform, structure, types, tuple(sorted(static.items()))
+        settings = devices()[0].platform, jax.enable_x64.value, types, tuple(sorted(static.items()))
+        key = structure, settings
         with self._lock:
-            if key not in self._loaded:
-                name = re.sub(r" at 0x\w+", "", repr((self._name, key, _setting())))
-                path = folder / f"{hashlib.sha256(name.encode()).hexdigest()}.program"
-                self._loaded[key] = _read(path) or _write(path, self._compile(structure, leaves, static))
-            return self._loaded[key]
+            if key not in self._loaded and is_own(described := (_described(structure), settings)):
+                path = program_files.path_of(folder, fingerprint(self.function, described))
+                filed = program_files.read(path)
+                self._loaded[key] = filed or program_files.write(
+                    path, self._compile(structure, leaves, static)
+                )
+            return self._loaded.setdefault(key, None)
 
     def _compile(self, structure: Any, leaves: list, static: dict[str, Any]) -> jax.stages.Compiled:
         return jit(lambda *flat: self.function(*structure.unflatten(flat), **static)).lower(*leaves).compile()
@@ -89,29 +88,7 @@ def _keywords(function: Callable) -> tuple[str, ...]:
     return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
 
 
-@cache
-def _setting() -> tuple:
-    """All else that a compiled program depends on: the source, JAX, its flags and the hardware."""
-    sources = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
-        sources.update(path.read_bytes())
-    flags = sorted(
-        (name, value)
-        for name, value in os.environ.items()
-        if name.startswith(("XLA_", "JAX_")) and "CACHE" not in name
-    )
-    hardware = [(device.device_kind, device.client.platform_version) for device in jax.devices()]
-    return sources.hexdigest(), jax.__version__, flags, hardware, np.show_config("dicts")["SIMD Extensions"]
-
-
-def _read(path: Path) -> Callable | None:
-    with suppress(OSError, EOFError, pickle.UnpicklingError, jax.errors.JaxRuntimeError):
-        code, inputs, outputs = pickle.loads(path.read_bytes())
-        return serialize_executable.deserialize_and_load(code, inputs, outputs, devices()[0].client)
-    return None
-
-
-def _write(path: Path, compiled: jax.stages.Compiled) -> Callable:
-    with suppress(InputError), replacing(path) as temporary:  # A cache that cannot be written is only slower.
-        temporary.write_bytes(pickle.dumps(serialize_executable.serialize(compiled)))
-    return compiled
+def _described(structure: Any) -> list:
+    """Each node of a tree: the name of its type, and its static contents, such as a likelihood."""
+    kind, contents = structure.node_data() or (None, None)
+    return [str(kind), None if contents is kind else contents, *map(_described, structure.children())]
