@@ -9,12 +9,14 @@ import jax
 import numpy as np
 from scipy.special import ndtri
 
+from radjax.inference.devices import placed
 from radjax.inference.guide import Guide, build_guide
 from radjax.inference.model import Model, TracedModel
 from radjax.inference.modes import Mode
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.noise import make_key
 from radjax.inference.population import acceptance_rates, draw_population, sweep
+from radjax.inference.precision import chosen_precision
 from radjax.inference.target import Target
 
 FALSE_ALARM = 1e-3
@@ -45,11 +47,12 @@ def prior_recovery(
     The moves still see the model's residuals, and a made-up guide, so every part of their
     proposals is exercised. The particles are independent, which makes the errors exact.
     """
-    traced = replace(model, log_likelihood=_no_likelihood).traced()
-    target = Target(traced, _made_up_guide(traced, np.random.default_rng(seed)), 1.0, 0.1)
-    before, after, is_allowed, tally = jax.device_get(
-        _run(make_key(seed), target, build_guide(traced), tuple(moves), particles, sweeps)
-    )
+    with placed(None, chosen_precision(model)):
+        traced = replace(model, log_likelihood=_no_likelihood).traced()
+        target = Target(traced, _made_up_guide(traced, np.random.default_rng(seed)), 1.0, 0.1)
+        before, after, is_allowed, tally = jax.device_get(
+            _run(make_key(seed), target, build_guide(traced), tuple(moves), particles, sweeps)
+        )
     scores, start = {}, _statistics(traced, before)
     for name, values in _statistics(traced, after).items():
         drift = (values - start[name])[is_allowed]

@@ -21,7 +21,8 @@ from radjax.cracks.measurements import read_measurements
 from radjax.cracks.problem import Assumptions, crack_model
 from radjax.files import replacing
 from radjax.inference import guided_smc
-from radjax.inference.checkpoint import Checkpoint, fingerprint, users_code
+from radjax.inference.checkpoint import Checkpoint, users_code
+from radjax.inference.fingerprints import fingerprint
 from radjax.inference.team import Team
 
 SURVEY = DATA / "three_sources_16s.csv"

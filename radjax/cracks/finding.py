@@ -79,7 +79,7 @@ def find_cracks(
     Raises:
         InputError: With the file, the place and the remedy.
     """
-    given = locals()
+    given = dict(locals())
     assumed = Assumptions(**{field.name: given[field.name] for field in fields(Assumptions)})
     if not isinstance(voltages, Measurements):
         voltages = read_measurements(voltages, electrodes=electrodes, reference=reference)
@@ -88,7 +88,7 @@ def find_cracks(
             "these Measurements are already read; give electrodes and reference when making them."
         )
     sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")}
-    sampling |= as_one_job(options)
+    sampling |= as_one_job(options, given)
     if ladder not in ("tuned", "paper"):
         raise InputError(f"--ladder {ladder!r} is not known; use tuned or paper.")
     if method != "tempering" and ladder == "paper":

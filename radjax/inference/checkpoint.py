@@ -1,15 +1,18 @@
 """A file from which a killed run resumes.
 
 A run is a deterministic function of its model, settings and seed, so a checkpoint is only a
-memo: named trees of arrays, each of which the run would otherwise compute again.
+memo: named trees of arrays, each of which the run would otherwise compute again. It is recognised by
+what the user gave, and never by an array computed from that, whose last bits differ between machines.
 """
 
-import hashlib
+import itertools
 import re
 import threading
 import time
 import zipfile
 import zlib
+from collections.abc import Mapping
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,13 +21,18 @@ import jax
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.files import remove_leftovers, replacing, require_format
+from radjax.files import checkpoints, remove_leftovers, replacing, require_format
+from radjax.inference.checks import capped
 from radjax.inference.devices import agreed, is_unanimous
+from radjax.inference.fingerprints import OpaqueError, fingerprint, release
 from radjax.inference.model import TracedModel
+from radjax.inference.precision import needs_float64
 
 FORMAT_VERSION = 1
 DAMAGE = OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error
 REST = 30  # Time between writes, in multiples of a write's own: about 3% of the run.
+ROUNDING = 1e-4  # The relative difference up to which two machines have computed the same model.
+INCIDENTAL = {"checkpoint", "device", "options", "progress", "review"}  # Arguments that change no answer.
 
 
 class Checkpoint:
@@ -38,18 +46,18 @@ class Checkpoint:
         self._lock = threading.Lock()
 
     def open(self, origin: str) -> None:
-        """Read the file, if it is there and this job's. Later calls come from the same job's reruns."""
-        if self._origin is not None:
-            return
+        """Read the file, if it is there and belongs to the job with this digest."""
         self._origin = origin
         if self.path is not None and self.path.exists():
             self._read(self.path)
+        self._has_news = not self._arrays
         if not is_unanimous(repr((origin, self.path is None, sorted(self._arrays)))):
             raise InputError(
                 "the hosts differ in their data, settings or checkpoint; give all of them the same."
             )
         if self.path is not None and not jax.process_index():
             remove_leftovers(self.path)
+            checkpoints.add(self)
 
     def _read(self, path: Path) -> None:
         try:
@@ -59,10 +67,33 @@ class Checkpoint:
         except DAMAGE:
             raise InputError(f"{path}: damaged or not a radjax checkpoint; name another file.") from None
         require_format(path, version, FORMAT_VERSION)
-        if found != self._origin:
+        if self._arrays and found != self._origin:
             raise InputError(
-                f"{path}: a checkpoint of other data or settings; name another file, or delete it."
+                f"{path}: a checkpoint of other data or settings, or of another release of radjax; "
+                "name another file, or delete it."
             )
+
+    def name_of(self, model: TracedModel, *settings: object) -> str:
+        """The name for one of the job's runs: that of a saved run if its model is this one but for rounding.
+
+        A job may sample several models, each chosen from the last one's draws. Another machine may
+        choose otherwise, and must then not take up these islands.
+        """
+        if self.path is None:
+            return ""
+        leaves, form = jax.tree.leaves(model), model.form
+        shapes = [(leaf.shape, str(leaf.dtype)) for leaf in leaves]
+        # The structure holds the data's static settings, such as the kind of crack.
+        described = repr((form.names, form.shared, jax.tree.structure(model.data), shapes, settings))
+        digest = fingerprint(re.sub(r" at 0x\w+", "", described))
+        numbers = [_sample_of(leaf) for leaf in leaves]
+        for number in itertools.count():
+            saved = self.recall(f"{digest}-{number}/model", numbers)
+            if saved is None:
+                self.keep(f"{digest}-{number}/model", numbers)
+            if saved is None or all(map(_is_close, saved, numbers)):
+                break
+        return f"{digest}-{number}"
 
     def recall(self, name: str, like: Any) -> Any:
         """The tree kept under `name`, with the structure of `like`; or None."""
@@ -88,9 +119,9 @@ class Checkpoint:
 
     def write(self) -> None:
         """Replace the file, from the first host only, if anything has been kept since."""
-        if self.path is None or jax.process_index() or not self._has_news:
-            return
         with self._lock:
+            if self.path is None or jax.process_index() or not self._has_news:
+                return
             start, self._next_write = time.monotonic(), np.inf
             with replacing(self.path) as temporary, temporary.open("wb") as file:
                 np.savez(
@@ -100,30 +131,55 @@ class Checkpoint:
             self._next_write = time.monotonic() + REST * (time.monotonic() - start)
 
 
-def as_one_job(options: dict[str, Any]) -> dict[str, Any]:
-    """`options` for a job that samples several times, so that all of those share the one checkpoint."""
+def _sample_of(array: jax.Array) -> np.ndarray:
+    """Some thousands of its numbers, so that large data do not weigh on every write."""
+    return np.asarray(array).ravel()[:: array.size // 2**14 + 1] * 1.0
+
+
+def _is_close(saved: np.ndarray, own: np.ndarray) -> bool:
+    typical = np.median(np.abs(np.nan_to_num(own))) if own.size else 0
+    return np.allclose(saved, own, ROUNDING, ROUNDING * typical, equal_nan=True)
+
+
+def as_one_job(options: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """`options` with their checkpoint opened, for all the runs of a job with the arguments `given`.
+
+    Several hosts compare their arguments in the same way, with or without a file.
+    """
     rest = {name: value for name, value in options.items() if name != "checkpoint"}
     path = options.get("checkpoint")
-    if path is None:
-        return rest
-    return rest | {"checkpoint": path if isinstance(path, Checkpoint) else Checkpoint(path)}
+    if isinstance(path, Checkpoint):
+        return options
+    if path is not None or jax.process_count() > 1:
+        (checkpoint := Checkpoint(path)).open(_origin({**given, **options}))
+    return rest if path is None else rest | {"checkpoint": checkpoint}
 
 
-def fingerprint(model: TracedModel, *settings: object) -> str:
-    """A digest of a model's data, priors and likelihood, and of these settings."""
-    likelihood = model.form.log_likelihood
-    name = likelihood.__module__, getattr(likelihood, "__qualname__", None) or repr(likelihood)
-    # The structure holds the data's static settings, such as the kind of crack.
-    described = repr((name, model.form.names, model.form.shared, jax.tree.structure(model.data), settings))
-    digest = hashlib.sha256(re.sub(r" at 0x\w+", "", described).encode())
-    for leaf in jax.tree.leaves(model):
-        digest.update(np.asarray(leaf).tobytes())
-    return digest.hexdigest()[:24]
+def _origin(given: Mapping[str, Any]) -> str:
+    """The digest of a job's arguments, whether they came from the command or from Python."""
+    inputs = {name: _as_floats(given[name]) for name in sorted(given.keys() - INCIDENTAL)}
+    inputs = {name: value for name, value in inputs.items() if value is not None}
+    try:
+        return fingerprint(release(), inputs, file_names=False)
+    except OpaqueError as error:
+        if "model" not in inputs or isinstance(inputs["model"], tuple):
+            raise InputError(
+                f"a checkpoint could not recognise these inputs again ({error}); give files or arrays."
+            ) from error
+    # Whatever a likelihood holds, the program that JAX makes of it shows all that it computes.
+    model = capped(given["model"])
+    with jax.enable_x64(jax.enable_x64.value or needs_float64(model)):
+        code = users_code(model.traced())
+    return _origin({**given, "model": (code, model.component, model.shared, model.count, model.data)})
+
+
+def _as_floats(value: Any) -> Any:
+    if isinstance(value, list | tuple) and all(isinstance(part, Real) for part in value):
+        return list(map(float, value))
+    return float(value) if isinstance(value, Real) else value
 
 
 def users_code(model: TracedModel) -> str:
-    """A user's likelihood as a program, since editing it, or a constant in it, leaves its name alone."""
-    if model.form.log_likelihood.__module__.startswith("radjax."):
-        return ""
+    """A user's likelihood as the text of a program, with its constants."""
     position = model.form.position(np.zeros(len(model.form.rows)), np.int32(0))
     return jax.jit(lambda model, position: model.log_likelihood(position)).lower(model, position).as_text()

@@ -11,7 +11,7 @@ from jaxtyping import Array
 
 from radjax.errors import InputError
 from radjax.inference import priors
-from radjax.inference.checkpoint import fingerprint
+from radjax.inference.fingerprints import fingerprint
 from radjax.inference.model import FIRST_CAP, LAST_CAP, Model, TracedModel, over_batch
 from radjax.inference.noise import draw_noise, make_key
 from radjax.inference.programs import Program
@@ -46,7 +46,7 @@ def prepare(model: Model) -> TracedModel:
     if model.residuals is not None:
         return traced
     try:
-        _value.eval_shape(traced)
+        value_at_median.eval_shape(traced)
     except InputError:
         raise
     except (TypeError, ValueError, KeyError, IndexError) as error:
@@ -63,7 +63,8 @@ def prepare(model: Model) -> TracedModel:
 
 
 @jax.jit
-def _value(model: TracedModel) -> Array:
+def value_at_median(model: TracedModel) -> Array:
+    """The log-likelihood of no component, with every parameter at the median of its prior."""
     return model.log_likelihood(model.form.position(jnp.zeros(len(model.form.rows)), jnp.int32(0)))
 
 
@@ -81,7 +82,8 @@ def log_allowed_share(model: TracedModel) -> float:
     """The log of the prior probability that `allowed` holds, by Monte Carlo; 0 without a constraint."""
     if model.form.allowed is None:
         return 0.0
-    key = model.form.allowed, fingerprint(model)
+    leaves, structure = jax.tree.flatten(model)
+    key = structure, fingerprint(leaves)
     shares = _latest_shares.get(key)
     if shares is None:
         _latest_shares.clear()

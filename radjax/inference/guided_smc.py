@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from radjax.inference import smc
-from radjax.inference.checkpoint import Checkpoint, fingerprint, users_code
+from radjax.inference.checkpoint import Checkpoint
 from radjax.inference.devices import agreed, devices, on_cpu
 from radjax.inference.guide import build_guide
 from radjax.inference.importance import importance_sample
@@ -62,9 +62,10 @@ def _sample(
 ) -> Samples:
     traced, form = search.traced, search.form
     size, moves = island_size(traced, particles), default_sweep(form, guide)
-    is_compared = checkpoint.path or jax.process_count() > 1
-    origin = fingerprint(traced, users_code(traced), guide, particles, size, seed) if is_compared else ""
-    checkpoint.open(origin)
+    origin = checkpoint.name_of(traced, guide, particles, seed)
+    # Another kind or number of devices would choose another size, which the saved islands do not have.
+    size = int(checkpoint.recall(f"{origin}/size", size) or size)
+    checkpoint.keep(f"{origin}/size", size)
     pace = smc.GUIDED if guide else smc.UNGUIDED
     for attempt in range(3):
         name = f"{origin}/{attempt}"

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
-from numpyro.distributions import Distribution, ExpandedDistribution, biject_to
+from numpyro.distributions import Distribution, ExpandedDistribution, biject_to, constraints
 from scipy.special import ndtri
 
 from radjax.errors import InputError
@@ -59,6 +59,8 @@ def _inverse_cdf(prior: Distribution, probabilities: Array) -> Array:
 def _stretched_density(prior: Distribution, grid: Array) -> tuple[Array, Array]:
     """Values and log density on an axis that covers the whole support, however heavy the tails."""
     transform, free = biject_to(prior.support), jnp.sinh(grid)
+    if prior.support is constraints.real:  # A prior around a date is a speck, seen from zero.
+        free += getattr(prior, "loc", 0)
     values = transform(free)
     log_density = (
         prior.log_prob(values) + transform.log_abs_det_jacobian(free, values) + jnp.log(jnp.cosh(grid))

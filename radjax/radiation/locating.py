@@ -90,13 +90,13 @@ def locate(
     Raises:
         InputError: With the file, the place and the remedy.
     """
-    given = locals()
+    given = dict(locals())
     assumed = Assumptions(**{field.name: given[field.name] for field in fields(Assumptions)})
     reading = {name: given[name] for name in ("column", "exposure", "calibration", "dose_unit", "detector")}
     survey = read_survey(survey, **reading)
     measured = None if background is None else read_survey(background, positions=False, **reading)
     sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")}
-    sampling |= as_one_job(options)
+    sampling |= as_one_job(options, given)
     with placed(options.get("device"), options.get("precision")):
         result = solve(pose(survey, measured, assumed), start, **sampling)
         if likelihood == "robust" and (straight := straightened(survey, result)) is not None:

@@ -20,8 +20,10 @@ def estimate(draws: np.ndarray) -> dict[str, float]:
 
 def describe(value: dict[str, float]) -> tuple[str, str]:
     """`mean ± sd` and `low to high`, to the digits that the sd supports."""
-    decimals = min(max(1 - math.floor(math.log10(value["sd"] or 1)), 0), 10)
-    mean, sd, low, high = (f"{value[key]:z.{decimals}f}" for key in ("mean", "sd", "low", "high"))
+    decimals = max(1 - math.floor(math.log10(value["sd"] or 1)), 0)
+    rounded = [round(value[key], decimals) for key in ("mean", "sd", "low", "high")]
+    # Beyond ten decimals, an exponent is easier to read than a row of zeros.
+    mean, sd, low, high = (f"{x:z.{decimals}f}" if decimals <= 10 else f"{x:z}" for x in rounded)
     return f"{mean} ± {sd}", f"{low} to {high}"
 
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from numbers import Integral, Real
 from typing import Any
 
+import jax
 import numpy as np
 
 from radjax.errors import InputError
@@ -15,6 +16,7 @@ from radjax.inference.checks import capped, prepare, require_seed
 from radjax.inference.devices import agreed, carried, explaining_failures, placed
 from radjax.inference.memory import require_room
 from radjax.inference.model import Model, Scene
+from radjax.inference.precision import check_rounding, chosen_precision, is_unresolved
 from radjax.inference.samples import Progress
 from radjax.inference.search import Search
 from radjax.results.result import Result
@@ -68,21 +70,24 @@ def infer(
         seed: The same seed gives the same result on the same kind of device.
         start: Components, as lists by parameter, from which the search should also climb.
         device: `cpu` or `gpu`; by default JAX's choice.
-        precision: `float32` or `float64`, for this run only; by default JAX's setting.
+        precision: `float32` or `float64`, for this run only. By default it is JAX's setting, but float64
+            where float32 cannot hold the model's numbers, such as Unix times or Julian dates.
         progress: Called now and then with the share of the run that is done.
         review: Called with the search's best scene before sampling; raise to give up early.
         options: Settings of the method. `smc` takes `checkpoint`, a file to save to and
             resume from; `pc` takes `alpha`, `measurements` and `max_stages`;
             `rjmcmc` takes `iterations`, `transitions`, `annealing_rate` and `max_stages`.
     """
+    given = dict(locals())
     if method not in METHODS:
         raise InputError(f"method {method!r} is not known; use one of {', '.join(METHODS)}.")
     if particles is not None and not (isinstance(particles, Integral) and 16 <= particles <= MAX_PARTICLES):
         raise InputError(f"particles is {particles}; give a whole number from 16 to {MAX_PARTICLES}.")
     module = import_module(f"radjax.inference.{METHODS[method]}")
     sampler, particles = getattr(module, METHODS[method]), particles and int(particles)
-    options = as_one_job(_checked_options(method, sampler, options))
-    with placed(device, precision), explaining_failures():
+    options = as_one_job(_checked_options(method, sampler, options), given)
+    with placed(device, chosen_precision(model, precision)), explaining_failures():
+        doubts = check_rounding(capped(model)) if jax.enable_x64.value else []
         while True:
             search = _search(model, seed, start, guide, review, particles, getattr(module, "warm_up", None))
             model, traced = search.model, search.traced
@@ -95,6 +100,13 @@ def infer(
             del samples  # The next run needs their room.
             model, start = model.widened(), search.best_scene().components if is_guided else None
         result = summarise(model, traced, samples)
+    if precision is None and traced.tables.dtype == np.float32:
+        estimates = [component[name] for component in result.components for name in result.parameters]
+        if agreed(is_unresolved(model, [*estimates, *result.shared.values()], samples.log_likelihood)):
+            del samples, result, given["options"]
+            given.update(options, precision="float64")
+            return infer(**given)
+    result.warnings.extend(doubts)
     options = {name: _plain(value) for name, value in options.items() if name != "checkpoint"}
     result.settings.update(
         method=method, guide=is_guided, seed=int(seed), precision=traced.tables.dtype.name, **options
@@ -104,7 +116,8 @@ def infer(
 
 def best_fit(model: Model, *, start: Mapping[str, Any] | None = None, seed: int = 0) -> Scene:
     """The posterior's heaviest mode, as a scene of NumPy arrays. It is `infer`'s search, with no sampling."""
-    search = _search(model, seed, start)
+    with placed(None, chosen_precision(model)):
+        search = _search(model, seed, start)
     if not search.modes:
         raise InputError("this likelihood has no gradient to climb; use radjax.infer, which needs none.")
     return search.best_scene()

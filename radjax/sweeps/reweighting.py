@@ -15,6 +15,7 @@ import numpy as np
 
 from radjax.inference import priors
 from radjax.inference.checks import log_allowed_share
+from radjax.inference.devices import placed
 from radjax.inference.model import PRESSING, Model
 from radjax.inference.quantiles import KNOTS, KNOTS_PER_UNIT, PROBABILITIES
 from radjax.inference.weights import copies
@@ -66,9 +67,12 @@ class Beliefs:
             self._counts[cap] = np.concatenate([own, np.zeros(max(cap + 1 - len(own), 0))])
         return self._counts[cap]
 
-    def log_allowed(self, cap: int) -> float:
+    def log_allowed(self, cap: int, precision: str | None) -> float:
         """A constraint renormalises the prior, by a constant that only the evidence sees."""
-        return log_allowed_share(replace(self.model, max_count=cap).traced()) if self.model.allowed else 0.0
+        if self.model.allowed is None:
+            return 0.0
+        with placed(None, precision):
+            return log_allowed_share(replace(self.model, max_count=cap).traced())
 
 
 class Reference:
@@ -80,7 +84,8 @@ class Reference:
         self.counts, self.cap = self.draws["count"].astype(int), len(result.count_probabilities) - 1
         self.members = [np.flatnonzero(self.counts == count) for count in range(self.cap + 1)]
         self.sizes = np.array([len(members) for members in self.members])
-        self.log_allowed = beliefs.log_allowed(self.cap)
+        self.precision = result.settings.get("precision")
+        self.log_allowed = beliefs.log_allowed(self.cap, self.precision)
         self._sorted: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
     @cached_property
@@ -105,7 +110,8 @@ class Reference:
         weights = np.exp(log_weights - shift) * count_ratios[self.counts]
         if not weights.any():
             raise Unreliable("the prior rules out every draw")
-        log_ratio = math.log(weights.mean()) + shift + self.log_allowed - new.log_allowed(self.cap)
+        log_ratio = math.log(weights.mean()) + shift + self.log_allowed
+        log_ratio -= new.log_allowed(self.cap, self.precision)
         weights /= weights.sum()
         probabilities = np.bincount(self.counts, weights, self.cap + 1)
         if probabilities.argmax() != self.result.count:

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from radjax.errors import InputError
+from radjax.inference.precision import LARGE
 from radjax.sweeps.designs import block_of
 from radjax.sweeps.figures import noun_of, parameters_of
 
@@ -104,6 +105,8 @@ def shown(value: Any, digits: int = 4) -> str:
     """A setting or a figure as text, to a few digits and without an exponent where it is moderate."""
     if not isinstance(value, float | np.floating):
         return str(value)
+    if digits > 2 and LARGE < abs(float(value)) < 1e15:  # It may be a date, whose first digits say nothing.
+        return f"{round(float(value), digits):.15g}"
     return "-" if np.isnan(value) else f"{float(f'{value:.{digits}g}'):g}"
 
 
