@@ -18,7 +18,13 @@ def cracks(
     example: options.Example = False,
     electrodes: Annotated[
         str | None,
-        Option(metavar="FILE|N", help="Angles, or a number evenly spaced; by default the table's highest."),
+        Option(
+            metavar="FILE|N",
+            help="A table of angle_deg, or of x and y; or a number, by default the table's highest. A number "
+            "puts electrode 1 on the right and counts anticlockwise. EIDORS starts at the top and counts "
+            "clockwise, so give its data their angles (90, 67.5, 45 and so on for 16), "
+            "or the map is mirrored.",
+        ),
     ] = None,
     reference: Annotated[Path | None, Option(metavar="FILE", help="The same rows without cracks.")] = None,
     radius: Annotated[float, Option(help="Of the disk, in the units wanted.", rich_help_panel=BODY)] = 1.0,

@@ -13,6 +13,10 @@ from radjax.cracks.protocol import Protocol
 from radjax.errors import InputError
 from radjax.tables import Source, Table, read_table
 
+# The share of a reference, by root mean square, that a sound disk may leave unexplained. Wide electrodes
+# leave 0.14 of a real tank's, and values in the wrong order more than 0.7.
+MOST_MISFIT = 0.45
+
 ROLES = ("source", "sink", "plus", "minus")
 COLUMNS: dict[str, tuple[str, ...]] = dict.fromkeys((*ROLES, "current", "voltage"), ())
 
@@ -175,7 +179,41 @@ def _with_reference(measured: Measurements, sound: Measurements) -> Measurements
                 f"give it the same rows as {measured.name}."
             )
     resistance = pd.Series(sound.voltage / sound.current, offered).groupby(level=[0, 1, 2, 3]).mean()
-    return replace(measured, reference=resistance.reindex(wanted).to_numpy() * measured.current)
+    matched = replace(measured, reference=resistance.reindex(wanted).to_numpy() * measured.current)
+    _require_sound(matched, sound.name)
+    return matched
+
+
+def _require_sound(measured: Measurements, name: str) -> None:
+    """Refuses a reference that is no sound disk, since the cracks' effect is computed on one."""
+    assert measured.reference is not None
+    disk = measured.protocol.crack_free_voltage()
+
+    def left_over(voltage: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """What the best multiple of a sound disk's voltages leaves, as a share of these."""
+        a, b = disk[rows], voltage[rows]
+        return (b - a * (a @ b) / (a @ a or np.inf)) / (np.linalg.norm(b) or np.inf)
+
+    parts: dict[str, np.ndarray | slice] = {"its voltages": slice(None)}
+    for source, sink in np.unique(measured.rows[:, :2], axis=0):
+        if (chosen := (measured.rows[:, :2] == (source, sink)).all(axis=1)).sum() >= 8:
+            parts[f"its voltages with source {source} and sink {sink}"] = chosen
+    for part, rows in parts.items():
+        misfit = np.linalg.norm(left_over(measured.reference, rows))
+        if misfit > (MOST_MISFIT if isinstance(rows, slice) else 1.5 * MOST_MISFIT):
+            raise InputError(
+                f"{name}: the reference is no sound disk, which leaves {misfit:.0%} of {part} unexplained; "
+                "check that each value stands in the row of its own four electrodes, and check --electrodes."
+            )
+    # Noise differs from one sensing pair to the next, and the effect of something in the body does not.
+    order = np.lexsort(measured.rows.T[::-1])
+    own, others = (left_over(each)[order] for each in (measured.reference, measured.voltage))
+    is_smooth = own[1:] @ own[:-1] > max(0.25, 4 / np.sqrt(len(own))) * (own @ own)
+    if is_smooth and own @ own > max(2 * (others @ others), 0.01**2):
+        raise InputError(
+            f"{name}: the reference is farther from a sound disk than {measured.name} is; "
+            "give the body without cracks as the reference, and check that the two are not swapped."
+        )
 
 
 def _pyeit_rows(drives: np.ndarray, senses: np.ndarray) -> Int[np.ndarray, "row 4"]:

@@ -94,8 +94,11 @@ def _disk(result: CrackResult, ax: Axes | None) -> Axes:
     ax, radius, angles = axes(ax, (6.5, 6)), result.settings["radius"], result.observed["electrode_angle"]
     ax.add_patch(Circle((0, 0), radius, fill=False, color="0.4", linewidth=0.8))
     ax.plot(radius * np.cos(angles), radius * np.sin(angles), ".", color="0.3", markersize=4)
-    first = 1.06 * radius * np.exp(1j * angles[0])
-    ax.text(first.real, first.imag, "1", ha="center", va="center", color="0.3", fontsize="small")
+    # Every so many numbers, so that a map which is turned or mirrored shows it.
+    for index in {*range(0, len(angles), max(len(angles) // 8, 1)), *[1] * (len(angles) <= 64)}:
+        x, y = 1.06 * radius * np.cos(angles[index]), 1.06 * radius * np.sin(angles[index])
+        ax.text(x, y, str(index + 1), ha="center", va="center", color="0.3", fontsize="small")
     limits = -1.12 * radius, 1.12 * radius
-    ax.set(xlim=limits, ylim=limits, xlabel=result.label("x"), ylabel=result.label("y"), aspect="equal")
+    ax.set(xlim=limits, ylim=limits, ylabel=result.label("y"), aspect="equal")
+    ax.set_xlabel(f"{result.label('x')}\n{result.numbering}")
     return ax

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from radjax.cracks.coordinates import END_POINTS, NAMES, to_ends
+from radjax.cracks.electrodes import describe_numbering
 from radjax.results.chunks import CHUNK, over_chunks, thinned
 from radjax.results.estimates import align, describe
 from radjax.results.result import Result, Text
@@ -30,6 +31,11 @@ class CrackResult(Result):
     def noise_variance(self) -> dict[str, float]:
         return self.shared["noise_variance"]
 
+    @property
+    def numbering(self) -> str:
+        """Where electrode 1 is and which way the numbers run. Another numbering turns or mirrors the map."""
+        return describe_numbering(self.observed["electrode_angle"])
+
     def ends(self, most: int) -> np.ndarray:
         """About `most` draws × slot × (x1, y1, x2, y2); NaN where there is no crack."""
         return np.stack([thinned(self.draws[name], most) for name in END_POINTS], axis=-1)
@@ -46,12 +52,12 @@ class CrackResult(Result):
         return passed.mean(axis=0)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"noise_variance": self.noise_variance}
+        return super().to_dict() | {"noise_variance": self.noise_variance, "numbering": self.numbering}
 
     def summary(self) -> Text:
         facts = [[name.replace("_", " ").capitalize(), *describe(self.shared[name])] for name in self.shared]
         head, rest = super().summary().split("\n\n", 1)
-        return Text("\n".join([head, "", *align(facts), "", rest]))
+        return Text("\n".join([head, "", *align(facts), "", self.numbering, "", rest]))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Sampled cracks, and each reported one with the 95% credible regions of its tips."""

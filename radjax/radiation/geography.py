@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 
 _NO_FIX = ("", "0", "v", "n", "no", "false", "none", "no fix", "nofix", "invalid", "void")
-_POOR_ACCURACY_M = 50
+_EARTH_RADIUS_M = 6_371_000
 _HIGHEST_FLIGHT_M = 500  # Air lets almost no gamma rays through to this height.
 
 
@@ -113,32 +113,42 @@ def has_fix(table: Table) -> NDArray[np.bool_]:
             fix = table.numbers("fix", missing=True) > 0
         else:
             fix = ~np.isin(np.strings.lower(table.text("fix")), _NO_FIX)
+    if len(table.headers_of("satellites")) == 1:
+        satellites = table.numbers("satellites", lenient=True)
+        if (satellites >= 4).any():  # Otherwise the logger does not fill the column in.
+            fix &= ~(satellites < 3)
     flagged = table if fix.all() else table.select(fix)
     lat, lon = (flagged.numbers(column, missing=True) for column in ("lat", "lon"))
-    fix[fix] = ~(np.isnan(lat) | np.isnan(lon) | ((lat == 0) & (lon == 0)))
+    found = ~(np.isnan(lat) | np.isnan(lon) | ((lat == 0) & (lon == 0)))
+    found[found] = ~(_is_unset(lat[found]) | _is_unset(lon[found]))
+    fix[fix] = found
     if not fix.any():
         raise InputError(f"{table.name}: none of its {len(table)} rows has a GPS fix; add positions.")
     return fix
 
 
-def read_degrees(table: Table, notes: list[str]) -> tuple[Floats, Floats, Frame]:
+def _is_unset(degrees: Floats) -> NDArray[np.bool_]:
+    """Exact zeros in one coordinate of a survey that comes nowhere near the equator or Greenwich."""
+    is_zero = degrees == 0
+    if not 0 < is_zero.sum() < len(degrees) / 2:
+        return np.zeros(len(degrees), bool)
+    others = np.abs(degrees[~is_zero])
+    return is_zero & (others.min() > max(2 * np.ptp(others), 0.01))
+
+
+def read_degrees(table: Table) -> tuple[Floats, Floats]:
+    """Latitudes and longitudes."""
     lat, lon = table.numbers("lat", "deg"), table.numbers("lon", "deg")
     table.require(np.abs(lat) <= 90, "lat", "give decimal degrees from -90 to 90")
     table.require((lon >= -180) & (lon <= 360), "lon", "give decimal degrees from -180 to 180")
-    frame = Frame.around(lat, lon)
-    notes.append(
-        f"x and y are metres east and north of latitude {frame.lat0:.6f}, longitude {frame.lon0:.6f}."
-    )
-    if poor := _poorly_located(table):
-        notes.append(f"Kept {poor} rows whose stated GPS accuracy is worse than {_POOR_ACCURACY_M} m.")
-    return *frame.to_metres(lat, lon), frame
+    return lat, lon
 
 
-def _poorly_located(table: Table) -> int:
-    try:
-        return int(np.sum(table.numbers("accuracy", "m", missing=True) > _POOR_ACCURACY_M))
-    except InputError:  # The column only feeds a note, so neither its absence nor a fault in it matters.
-        return 0
+def on_sphere(lat: Floats, lon: Floats) -> Floats:
+    """Rows of three coordinates in metres, whose distances hold however far a stray fix lies."""
+    lat, lon = np.radians(lat), np.radians(lon)
+    ring = np.cos(lat)
+    return _EARTH_RADIUS_M * np.column_stack([ring * np.cos(lon), ring * np.sin(lon), np.sin(lat)])
 
 
 def read_metres(table: Table) -> tuple[Floats, Floats]:

@@ -1,10 +1,9 @@
 """What is particular to each logger's files.
 
-RadiaCode's JSON and Safecast's sentences are no tables, and become sheets with plain headers here. The
-others are tables already, and need only to have their columns picked.
+Safecast's sentences are no table, and become a sheet with plain headers here. The others are tables
+already, and need only to have their columns picked.
 """
 
-import json
 import re
 from functools import reduce
 from operator import xor
@@ -12,10 +11,11 @@ from typing import Any, NamedTuple
 
 from radjax.errors import InputError
 from radjax.radiation.columns import READINGS
+from radjax.radiation.kml import kml_track
 from radjax.tables import Table
-from radjax.tables.files import check_size
+from radjax.tables.damage import Damage
 from radjax.tables.headers import key
-from radjax.tables.layout import Row, Sheet, as_cell, shown
+from radjax.tables.layout import Row, Sheet, shown
 
 
 class Logger(NamedTuple):
@@ -26,22 +26,7 @@ class Logger(NamedTuple):
     window_s: float | None = None  # Each rate is a raw count over this long.
     period_s: float | None = None  # Rows come this often, should the clock not tell.
     has_channels: bool = False
-
-
-def radiacode_json(name: str, text: str) -> Sheet | None:
-    """A RadiaCode track as the iOS app exports it: one object with a list of `markers`."""
-    if not re.match(r'\s*\{\s*"', text):
-        return None
-    try:
-        markers = json.loads(text).get("markers")
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{name}: the JSON is damaged ({error}); export the track again.") from None
-    if not isinstance(markers, list) or not all(isinstance(marker, dict) for marker in markers):
-        raise InputError(f"{name}: this JSON has no list of markers; give a RadiaCode track or a table.")
-    check_size(name, rows=len(markers))
-    fields = ["date", "lat", "lon", "countRate", "doseRate"]
-    rows = [(n, [as_cell(marker.get(field)) for field in fields]) for n, marker in enumerate(markers, 1)]
-    return Sheet(name, fields, lambda: rows, row_word="marker")
+    dose_unit: str | None = None  # Of a dose rate whose header states none.
 
 
 _SENTENCE = re.compile(r"(?<![^\r\n])\$(?:B[A-Z]{1,2}RDD|CZR\w\w),")
@@ -64,36 +49,39 @@ def bgeigie(name: str, text: str) -> Sheet | None:
     if not rows:
         raise InputError(f"{name} row {damaged[0]}: no sentence matches its checksum; use the unedited log.")
     notes = ["Read as a Safecast bGeigie log: the counts of each 5 s, not the overlapping counts per minute."]
-    if damaged:
-        notes.append(f"Left out {len(damaged)} cut or damaged lines, the first at row {damaged[0]}.")
-    headers = ["detector", "time", "counts", "exposure", "lat", "lon", "fix"]
+    damage = [Damage(len(damaged), f"row {number}") for number in damaged[:1]]
+    headers = ["detector", "time", "counts", "exposure", "lat", "lon", "fix", "satellites", "hdop"]
     if len({cells[0] for _, cells in rows}) == 1:
         headers[0] = "serial number"
-    return Sheet(name, headers, lambda: rows, notes=notes)
+    return Sheet(name, headers, lambda: rows, notes=notes, damage=damage)
 
 
 def _sentence(line: str) -> list[Any] | None:
     body, _, checksum = line[1:].partition("*")
     fields = body.split(",")
-    if (
-        not _SENTENCE.match(line)
-        or len(fields) < 13
-        or checksum.upper() != f"{reduce(xor, body.encode()):02X}"
-    ):
+    # Some models write a checksum below 16 with one digit.
+    is_intact = checksum and checksum.upper().zfill(2) == f"{reduce(xor, body.encode(), 0):02X}"
+    if not (_SENTENCE.match(line) and len(fields) >= 13 and is_intact):
         return None
-    _, device, time, _, counts, _, _, lat, north, lon, east, _, fix = fields[:13]
-    return [device, time, counts, _BGEIGIE_WINDOW_S, _degrees(lat, north), _degrees(lon, east), fix]
+    _, device, time, _, counts, _, _, lat, north, lon, east, _, fix, satellites, hdop = [*fields, "", ""][:15]
+    # The Nano ends with its satellites and its HDOP in hundredths. Older models have a decimal HDOP first.
+    quality = (
+        [satellites, int(hdop[:9]) / 100 if hdop.isdecimal() else hdop] if satellites.isdigit() else ["", ""]
+    )
+    return [device, time, counts, _BGEIGIE_WINDOW_S, _degrees(lat, north), _degrees(lon, east), fix, *quality]
 
 
 def _degrees(text: str, hemisphere: str) -> float | str:
     """Degrees from NMEA's dddmm.mmmm. Other text is passed on, for the table to refuse or leave out."""
-    parts = re.fullmatch(r"(\d{0,3})([0-5]\d\.\d+)", text)
+    # Some models say south or west twice, with a minus sign as well.
+    is_negative = hemisphere in ("S", "W")
+    parts = re.fullmatch(r"(\d{0,3})([0-5]\d\.\d+|60\.0+)", text.removeprefix("-" * is_negative))
     if not parts or hemisphere not in ("N", "E", "S", "W"):
         return text and f"{text} {hemisphere or '?'}"
-    return (int(parts[1] or 0) + float(parts[2]) / 60) * (-1 if hemisphere in "SW" else 1)
+    return (int(parts[1] or 0) + float(parts[2]) / 60) * (-1 if is_negative else 1)
 
 
-FORMATS = (radiacode_json, bgeigie)
+FORMATS = (kml_track, bgeigie)
 
 
 def recognise(table: Table, detector: str | None) -> Logger:
@@ -109,7 +97,9 @@ def recognise(table: Table, detector: str | None) -> Logger:
         }
         return table.choose({name: header for name, header in columns.items() if name in free})
 
-    if {"countrate", "doserate"} <= headers.keys() and headers["countrate"].lower() == "countrate":
+    if headers.get("countrate", "").lower() == "countrate" and (
+        "doserate" in headers or table.row_word == "marker"
+    ):
         # The table's Timestamp is finer than its Time, and in UTC.
         time = next((headers[name] for name in ("timestamp", "date") if name in headers), None)
         if time and ({"latitude", "accuracy"} <= headers.keys() or headers.get("date") == "date"):
@@ -117,6 +107,9 @@ def recognise(table: Table, detector: str | None) -> Logger:
     if "cp2s" in headers and picks_reading:
         note = "Read as an AtomFast track: the raw rate of the last 2 s, not the smoothed cps."
         return Logger(picked(cps=headers["cp2s"]), (note,), window_s=2.0)
+    if {"d", "t", "lat", "lng"} <= {*table.headers} and not any(name in table for name in READINGS):
+        columns = {"dose_rate": "d"} | ({"accuracy": "r"} if "r" in table.headers else {})
+        return Logger(picked(**columns), ("Read as an AtomFast track, whose d is µSv/h.",), dose_unit="µSv/h")
     if channels := _channels(table.headers):
         columns = _channel(table, channels, detector) if picks_reading else {}
         return Logger(picked(**columns), ("Read as a DRONES-G log.",), period_s=1.0, has_channels=True)
@@ -127,7 +120,7 @@ def _channels(headers: list[str]) -> dict[str, dict[str, str]]:
     """DRONES-G's detectors, each with its columns at flight level (DosG is recalculated to the ground)."""
     channels: dict[str, dict[str, str]] = {}
     for header in headers:
-        if match := re.match(r"(cps|dos) ?l[_ ]([a-z0-9]+)[_ ]", header, re.IGNORECASE):
+        if match := re.match(r"(cps|dos) ?l[_ ]([a-z0-9]+)(?:[_ (\[]|$)", header, re.IGNORECASE):
             column = "cps" if match[1].lower() == "cps" else "dose_rate"
             channels.setdefault(match[2].upper(), {})[column] = header
     return channels

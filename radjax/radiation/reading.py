@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -10,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radjax.errors import InputError
-from radjax.radiation import geography, loggers
-from radjax.radiation.columns import NAMES
+from radjax.radiation import fixes, geography, loggers, totals
+from radjax.radiation.clock import Clock
+from radjax.radiation.columns import NAMES, is_log
 from radjax.radiation.geography import Floats
 from radjax.radiation.survey import RULES, Survey
 from radjax.radiation.units import Reading, read_reading
-from radjax.tables import Source, Table, read_table, times
+from radjax.tables import Source, Table, damage, read_table
 
 _UNITS = {"x": "m", "y": "m", "lat": "deg", "lon": "deg", "z": "m", "exposure": "s", "background_rate": "cps"}
 _SMOOTH, _ROUGH = 0.4, 2.0  # Limits on `_roughness` that 30 independent readings seldom cross.
@@ -48,45 +50,98 @@ def read_survey(
     if isinstance(source, Survey):
         return source
     _check_options(exposure=exposure, calibration=calibration)
-    table = read_table(source, NAMES, column=column or {}, labels=["detector"], formats=loggers.FORMATS)
+    table = read_table(
+        source, NAMES, column=column or {}, labels=["detector"], formats=loggers.FORMATS, is_log=is_log
+    )
     logger = loggers.recognise(table, detector)
     table, notes = logger.table, [*table.notes, *logger.notes]
     if detector is not None and not logger.has_channels:
         notes.append("Did not use --detector: the file has no separate columns for several detectors.")
+    may_skip = isinstance(source, str | os.PathLike) and is_log(table, len(table))
+    while True:
+        so_far = [*notes, *damage.describe(table.damage)]
+        try:
+            return _survey(
+                table, logger, so_far, positions, exposure, calibration, dose_unit or logger.dose_unit
+            )
+        except damage.RowError as fault:
+            if not may_skip:
+                raise
+            table = table.without(fault)
 
-    fix, frame = np.ones(len(table), bool), None
-    if not positions:
-        used, x, y = [], np.zeros(len(table)), np.zeros(len(table))
-    elif geography.is_geographic(table):
-        fix = geography.has_fix(table)
-        if not fix.all():
+
+def _survey(
+    table: Table,
+    logger: loggers.Logger,
+    notes: list[str],
+    positions: bool,
+    exposure: float | None,
+    calibration: float | None,
+    dose_unit: str | None,
+) -> Survey:
+    """The survey in a table. Exposures are settled before stray fixes go, since their counts were real."""
+    in_degrees = positions and geography.is_geographic(table)
+    if in_degrees:
+        if not (fix := geography.has_fix(table)).all():
             notes.append(f"Left out {np.sum(~fix)} of {len(fix)} rows, which have no GPS fix.")
             table = table.select(fix)
-        used, (x, y, frame) = ["lat", "lon"], geography.read_degrees(table, notes)
+        used, place = ["lat", "lon"], np.array(geography.read_degrees(table))
+    elif positions:
+        used, place = ["x", "y"], np.array(geography.read_metres(table))
     else:
-        used, (x, y) = ["x", "y"], geography.read_metres(table)
+        used, place = [], np.zeros((2, len(table)))
+    points = geography.on_sphere(*place) if in_degrees else place.T
+
+    has_exposure = bool("exposure" in table or exposure or logger.window_s or logger.period_s)
+    clock = Clock.read(table, _detectors(table), has_exposure, notes)
+    if (order := clock.order(points)) is not None:
+        notes.append("Put the rows in the order of their times.")
+        clock, place, points = clock.select(order), place[:, order], points[order]
+        table = clock.table
+    left_out = fixes.ruled_out(clock, points, in_degrees, notes) if positions else np.zeros(len(table), bool)
+    frame = None
+    if in_degrees:
+        frame = geography.Frame.around(*place[:, ~left_out])
+        notes.append(
+            f"x and y are metres east and north of latitude {frame.lat0:.6f}, longitude {frame.lon0:.6f}."
+        )
 
     optional = ["z"] * positions + ["efficiency", "background_rate"]
     extras: dict[str, Any] = {name: _checked(table, name) for name in optional if name in table}
     if positions:
         geography.check_heights(table, extras.get("z"), notes)
-    if "detector" in table:
-        extras["detector"] = table.text("detector", distinct=True)
-        table.require(extras["detector"] != "", "detector", "name the detector or remove the row")
+    if clock.detector is not None:
+        extras["detector"] = clock.detector
 
     reading = read_reading(table, calibration, dose_unit, notes)
-    clock = _Clock(table, extras.get("detector"), after_gap=np.r_[False, ~fix[:-1]][fix])
     seconds = _exposures(table, reading, clock, logger, exposure, notes)
-    counts = _whole_if_close(reading.values * seconds) if reading.is_rate else reading.values
+    if reading.is_rate:
+        counts = _whole_if_close(reading.values * seconds)
+    else:
+        counts, seconds = totals.undo(reading.values, seconds, clock, points, notes)
     if clock.fault:
         notes.append(f"Did not use the times: {clock.fault}")
 
     used += [reading.column, *["exposure"] * ("exposure" in table), *extras]
-    used += [clock.column] * (clock.time is not None)
-    notes.insert(0, _describe(table, used, {reading.column: reading.unit}))
+    if clock.time is not None:
+        used, extras["time"] = [*used, clock.column], clock.time
+    kept = ~(left_out | np.isnan(counts))
+    if not kept.any():
+        raise InputError(f"{table.name}: no row has both a position and counts of its own; check the file.")
+    notes.insert(0, _describe(table.select(kept), used, {reading.column: reading.unit}))
+    x, y = frame.to_metres(*place[:, kept]) if frame else place[:, kept]
+    extras = {name: values[kept] for name, values in extras.items()}
     return Survey(
-        x, y, counts, seconds, time=clock.time, frame=frame, name=table.name, notes=tuple(notes), **extras
+        x, y, counts[kept], seconds[kept], frame=frame, name=table.name, notes=tuple(notes), **extras
     )
+
+
+def _detectors(table: Table) -> NDArray[np.str_] | None:
+    if "detector" not in table:
+        return None
+    labels = table.text("detector", distinct=True)
+    table.require(labels != "", "detector", "name the detector or remove the row")
+    return labels
 
 
 def read_positions(source: Source | Survey, frame: geography.Frame | None = None) -> Floats:
@@ -96,10 +151,9 @@ def read_positions(source: Source | Survey, frame: geography.Frame | None = None
     """
     if isinstance(source, Survey):
         return np.column_stack([axis for axis in (source.x, source.y, source.z) if axis is not None])
-    table = read_table(source, NAMES, labels=["detector"])
+    table = read_table(source, NAMES, labels=["detector"], formats=loggers.FORMATS)
     if geography.is_geographic(table) and frame is not None:
-        x, y, own = geography.read_degrees(table, [])
-        x, y = frame.to_metres(*own.to_lat_lon(x, y))
+        x, y = frame.to_metres(*geography.read_degrees(table))
     elif geography.is_geographic(table) and "x" not in table:
         raise InputError(f"{table.name} is in degrees, but the survey is in metres; give x and y.")
     else:
@@ -129,74 +183,10 @@ def _describe(table: Table, columns: list[str], units: dict[str, str]) -> str:
     return f"Read {len(table)} rows: {', '.join(parts)}."
 
 
-class _Clock:
-    """A file's timestamps. A fault in them is an error only once exposures have to come from them."""
-
-    def __init__(self, table: Table, detector: NDArray[np.str_] | None, after_gap: NDArray[np.bool_]) -> None:
-        self.table, self.detector, self.after_gap = table, detector, after_gap
-        self.column = next((name for name in ("time", "date") if name in table), "")
-        self.time: Floats | None = None
-        self.fault = ""
-        if self.column:
-            try:
-                self.time = times.read_times(table, self.column)
-            except InputError as error:
-                self.fault = str(error)
-
-    def steps(self) -> tuple[Floats, Floats] | None:
-        """For each row, the seconds since the same detector's previous reading, and its usual such step."""
-        if self.time is None:
-            return None
-        # A column of durations is often called time too, so small numbers must rise to pass for a clock.
-        may_fall = self.time[0] > 1e8 or not self.table.is_numeric(self.column)
-        since, usual = np.empty(len(self.time)), np.empty(len(self.time))
-        for rows in _by_detector(self.detector):
-            steps = times.steps(self.time[rows], may_fall)
-            if steps is None:
-                return None
-            since[rows], usual[rows] = steps, np.median(steps)
-        return since, usual
-
-    def spans(self, is_rate: bool) -> Floats | None:
-        """The stretch of time that belongs to each row alone."""
-        if (steps := self.steps()) is None:
-            return None
-        since, usual = steps
-        if np.mean(np.abs(since / usual - 1) < 0.25) >= 0.8:
-            return usual  # A steady logger: odd steps are the clock's rounding, lost rows or pauses.
-        if is_rate:
-            return np.minimum(since, usual)  # A rate may not remember all of a long step.
-        return np.where(self.after_gap | (since > 5 * usual), usual, since)
-
-    def no_exposure(self) -> InputError:
-        name, flag = self.table.name, self.table.flag
-        if self.fault:
-            return InputError(
-                f"{self.fault.removesuffix('.')}. Or give each reading's seconds with --exposure."
-            )
-        if not self.column:
-            return InputError(
-                f"{name}: no column of exposure or of timestamps; give each reading's seconds with "
-                f"--exposure, or name the column with {flag('exposure')}."
-            )
-        header, each = self.table.header(self.column), "" if self.detector is None else " for each detector"
-        return InputError(
-            f"{name}: column {header!r} does not advance like a clock{each}; give each reading's seconds "
-            f"with --exposure, or {flag('exposure', header)} if the column holds them."
-        )
-
-
-def _by_detector(detector: NDArray[np.str_] | None) -> Sequence[NDArray[np.intp] | slice]:
-    if detector is None:
-        return [slice(None)]
-    order = np.argsort(detector, kind="stable")
-    return np.split(order, np.flatnonzero(detector[order[1:]] != detector[order[:-1]]) + 1)
-
-
 def _exposures(
     table: Table,
     reading: Reading,
-    clock: _Clock,
+    clock: Clock,
     logger: loggers.Logger,
     flag: float | None,
     notes: list[str],
@@ -207,7 +197,7 @@ def _exposures(
     if "exposure" in table:
         seconds = _checked(table, "exposure")
     elif logger.window_s:
-        steps = clock.steps()
+        steps = clock.steps
         seconds = np.minimum(logger.window_s, steps[0] if steps else np.full(len(table), np.inf))
     elif flag is not None:
         seconds = np.full(len(table), float(flag))
@@ -229,7 +219,7 @@ def _exposures(
     return _without_overlap(reading.values, seconds, clock, notes) if reading.is_rate else seconds
 
 
-def _without_overlap(rate: Floats, seconds: Floats, clock: _Clock, notes: list[str]) -> Floats:
+def _without_overlap(rate: Floats, seconds: Floats, clock: Clock, notes: list[str]) -> Floats:
     """Credits a smoothed rate with no more than its own stretch of time, so that no count is used twice.
 
     Smoothing moves counts between neighbouring rows but keeps their sum, so any run of rows then has the

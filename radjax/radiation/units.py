@@ -1,17 +1,27 @@
 """What the detector measured, in counts or counts per second, whatever unit the file has it in."""
 
 import math
+import re
 from typing import NamedTuple
+
+import numpy as np
 
 from radjax.errors import InputError
 from radjax.radiation.columns import READINGS
 from radjax.radiation.geography import Floats
 from radjax.tables import Table
+from radjax.tables.damage import RowError
+from radjax.tables.layout import shown
 from radjax.tables.units import Unit, parse_unit
 
 # The field's conventions for gamma rays: 1 Gy is 1 Sv, and 100 R is 1 Sv. A calibration made on the same
 # instrument cancels them.
 _MICROSIEVERTS = {"Sv/h": 1e6, "Gy/h": 1e6, "R/h": 1e4}
+_LIKE_A_READING = re.compile(r"cps|cpm|count|dos[el]", re.IGNORECASE)
+_WHOLE_SPECTRUM = re.compile(r"(?<![a-z])(?:tc|tot|total|gross)(?![a-z])", re.IGNORECASE)
+_OVERLOAD = re.compile(
+    r"\s*(?:[>≥]|(?:\+?inf|over|ovl|ovf|ovr|sat)|(?:ol|of|max|hi|high|\*+|#+)\s*$)", re.IGNORECASE
+)
 
 
 class Reading(NamedTuple):
@@ -26,11 +36,22 @@ def read_reading(table: Table, calibration: float | None, dose_unit: str | None,
     present = [name for name in READINGS if name in table.chosen] or [
         name for name in READINGS if name in table
     ]
+    if present[1:] and present[0] == "counts" and not table.chosen & {*READINGS} and _numbers_rows(table):
+        notes.append(f"Did not use {table.header('counts')!r}, which only numbers the rows.")
+        del present[0]
     if not present:
-        raise table.lacks("counts, count rate or dose rate", "counts")
+        raise _no_reading(table)
     column = present[0]
     spelled, (base, factor) = _reading_unit(table, column, dose_unit)
-    values = table.numbers(column, whole=base == "counts" or spelled.lower() == "cpm")
+    try:
+        values = table.numbers(column, whole=base == "counts" or spelled.lower() == "cpm")
+    except RowError as error:
+        # A meter beyond its range marks the very place that is sought, so that row is never passed over.
+        faulty = table.select(np.isin(table.indices, error.rows))
+        in_range = np.array([not _OVERLOAD.match(cell) for cell in faulty.strings(column)])
+        remedy = "the meter was overloaded, which marks a strong source, so write its upper limit there"
+        faulty.insist(in_range, column, remedy)
+        raise
     table.require(values >= 0, column, "a reading cannot be negative, so correct or remove the row")
     if base in _MICROSIEVERTS:
         if calibration is None:
@@ -44,6 +65,30 @@ def read_reading(table: Table, calibration: float | None, dose_unit: str | None,
     elif dose_unit is not None:
         notes.append(f"Did not use --dose-unit: counts say more, unless {table.flag('dose_rate')} is given.")
     return Reading(column, spelled, values * factor, base != "counts")
+
+
+def _numbers_rows(table: Table) -> bool:
+    """Whether the column that is called count goes up by one in nearly every row."""
+    steps = np.diff(np.sort(table.numbers("counts", lenient=True)))
+    return len(steps) >= 8 and bool(np.mean(steps == 1) > 0.9)
+
+
+def _no_reading(table: Table) -> InputError:
+    """The error for a table in which no header plainly names a reading, with those that may hold one."""
+    bases = {header: getattr(parse_unit(unit), "base", "") for header, unit in table.units().items()}
+    readings = ("counts", "cps", *_MICROSIEVERTS)
+    candidates = [name for name, base in bases.items() if base in readings or _LIKE_A_READING.search(name)]
+    if not candidates:
+        return table.lacks("counts, count rate or dose rate", "counts")
+    best = max(candidates, key=lambda name: (bool(_WHOLE_SPECTRUM.search(name)), bases[name] in readings[:2]))
+    named = next(
+        (name for name in ("cps", "cpm", "dos") if name in best.lower() and not bases[best]), "counts"
+    )
+    return InputError(
+        f"{table.name}: no header plainly names the reading, which could be "
+        f"{' or '.join(map(shown, candidates[:12]))}; name it with {table.flag('counts')}, "
+        f"as in {table.flag(named.replace('dos', 'dose_rate'), best)}."
+    )
 
 
 def _reading_unit(table: Table, column: str, dose_unit: str | None) -> tuple[str, Unit]:

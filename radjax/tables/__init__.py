@@ -11,9 +11,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from radjax.errors import InputError
-from radjax.tables import files, layout
+from radjax.tables import files, foreign, layout, records
 from radjax.tables.files import MAX_BYTES, MAX_ROWS
-from radjax.tables.headers import Vocabulary
+from radjax.tables.headers import LogTest, Vocabulary
 from radjax.tables.layout import Sheet
 from radjax.tables.table import Table
 
@@ -33,8 +33,9 @@ def read_table(
     column: Mapping[str, str] | None = None,
     labels: Sequence[str] = (),
     formats: Sequence[Format] = (),
+    is_log: LogTest | None = None,
 ) -> Table:
-    """Reads a CSV, TSV or xlsx file, or a DataFrame.
+    """Reads a CSV, TSV, xlsx or JSON file, or a DataFrame.
 
     Args:
         source: A path or a DataFrame.
@@ -42,6 +43,8 @@ def read_table(
         column: Headers that the user has picked, by canonical name. Unless None, messages offer `--column`.
         labels: Columns that hold names even where those look like numbers; long files then read faster.
         formats: Readers of text that is no table. Each takes the name and the text, and may decline.
+        is_log: Says from its columns and its length whether an instrument wrote the file. A few damaged lines
+            of such a log are left out and listed in the table's `damage`, where otherwise they are errors.
 
     Example:
         >>> table = read_table("tank.csv", {"current": ["I"], "voltage": ["U"]})  # doctest: +SKIP
@@ -50,7 +53,7 @@ def read_table(
     for name in column or {}:
         if name not in names:
             raise InputError(f"--column {name}=... is no known column; choose from {', '.join(names)}.")
-    vocabulary = Vocabulary(names, column or {})
+    vocabulary = Vocabulary(names, column or {}, is_log)
     sheet = _open(source, vocabulary, labels, formats)
     if len(sheet) == 0:
         raise InputError(f"{sheet.name}: there are no rows of data; export it again with its readings.")
@@ -58,7 +61,8 @@ def read_table(
     for index, header in enumerate(sheet.headers):
         if meaning := vocabulary.column(header):
             candidates.setdefault(meaning, []).append(index)
-    return Table(sheet, candidates, column is not None).choose(column or {})
+    table = Table(sheet, candidates, column is not None, damage=tuple(sheet.damage))
+    return table.choose(column or {})
 
 
 def _open(source: Source, vocabulary: Vocabulary, labels: Sequence[str], formats: Sequence[Format]) -> Sheet:
@@ -70,10 +74,16 @@ def _open(source: Source, vocabulary: Vocabulary, labels: Sequence[str], formats
         return layout.from_frame(source)
     name = os.fspath(source)
     data = files.read_bytes(name)
-    if files.is_workbook(data):
-        return layout.from_workbook(name, files.read_workbook(name, data), vocabulary)
-    text = files.decode(name, data)
-    for read in formats:
-        if (sheet := read(name, text)) is not None:
-            return sheet
-    return layout.from_text(name, text, vocabulary, labels)
+    try:
+        content = files.read_zip(name, data) if files.is_zip(data) else data
+        if isinstance(content, dict):
+            return layout.from_workbook(name, content, vocabulary)
+        text = files.decode(name, content)
+        for read in (*formats, records.from_json):
+            if (sheet := read(name, text)) is not None:
+                return sheet
+        foreign.refuse_by_content(name, text[:5000])
+        return layout.from_text(name, text, vocabulary, labels)
+    except foreign.UnknownFormatError:
+        foreign.refuse_by_suffix(name)
+        raise

@@ -16,7 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radjax.errors import InputError
-from radjax.tables.files import check_size
+from radjax.tables.damage import Damage, blank_damaged, line_edges, plain_line_ends
+from radjax.tables.files import Worksheets, check_size
+from radjax.tables.foreign import UnknownFormatError
 from radjax.tables.headers import Vocabulary, split_unit
 from radjax.tables.numbers import decimal_marks
 from radjax.tables.units import parse_unit
@@ -52,6 +54,8 @@ class Sheet:
     whole_in_doubt: set[int] = field(default_factory=set)  # Bulk columns whose 1.234 may have meant 1234.
     notes: list[str] = field(default_factory=list)
     row_word: str = "row"
+    damage: list[Damage] = field(default_factory=list)  # Lines of a log that are not among the rows.
+    peek: Callable[[int], Row] | None = None  # One of the rows, without making them all.
 
     def __post_init__(self) -> None:
         self.units = self.units or [split_unit(header)[1] for header in self.headers]
@@ -97,7 +101,7 @@ def from_frame(frame: pd.DataFrame) -> Sheet:
     return Sheet("DataFrame", [str(header).strip() for header in frame.columns], load, bulk=bulk)
 
 
-def from_workbook(name: str, sheets: dict[str, list[tuple[Any, ...]]], vocabulary: Vocabulary) -> Sheet:
+def from_workbook(name: str, sheets: Worksheets, vocabulary: Vocabulary) -> Sheet:
     """The worksheet whose header names the most columns; the first of equals."""
     grids = {
         title: [(number, [as_cell(value) for value in row]) for number, row in enumerate(rows, 1)]
@@ -120,12 +124,21 @@ def from_text(name: str, text: str, vocabulary: Vocabulary, labels: Sequence[str
     seen = "".join(worded)
     grids = {mark: list(_lenient(worded, mark)) for mark in _SEPARATORS if mark in seen or mark == ","}
     separator, header = _best_header(name, grids, vocabulary)
+    damaged: list[int] = []
+    above = header[0] + sum(cell.count("\n") for cell in header[1])
+    if vocabulary.is_log(header[1], len(head) - above) and (start := sum(map(len, head[:above]))) < len(text):
+        known = [i for i, cell in enumerate(header[1]) if vocabulary.column(cell)]
+        body, damaged = blank_damaged(text[start:], separator, len(header[1]), known)
+        if damaged:
+            text = text[:start] + body
+            head = [line[0] for line in islice(_LINE.finditer(text), HEAD_ROWS)]
 
     def records() -> Iterator[Row]:
         lines = (line[0] for line in islice(_LINE.finditer(text), header[0] - 1, None))
         return islice(_records(name, lines, separator, header[0] - 1), 1, None)
 
     sheet, sample = _below(name, header, records, vocabulary, ragged=separator != " ")
+    sheet.damage = [Damage(len(damaged), f"row {above + 1 + line}") for line in damaged[:1]]
     if separator == "," and not sheet.decimals:
         sheet.decimals = {"."}
     if len(head) == HEAD_ROWS and sample and sample[0][0] <= HEAD_ROWS and len(sheet.decimals) < 2:
@@ -168,7 +181,7 @@ def _best_header(name: str, grids: dict[str, list[Row]], vocabulary: Vocabulary)
                     (label, (number, cells[1:] if (label, cells[0]) == (" ", "#") else cells)),
                 )
     if found is None:
-        raise InputError(
+        raise UnknownFormatError(
             f"{name}: none of the first {HEAD_ROWS} rows is a header; "
             f"add a row that names the columns ({', '.join(vocabulary.names[:7])})."
         )
@@ -258,9 +271,9 @@ def _parse_in_bulk(
     import pandas as pd
 
     last_line = "".join(body[-1000:].rstrip().splitlines()[-1:])
-    if "#" in body or _SUMMARY.search(last_line):
+    if "#" in body or "\0" in body or _SUMMARY.search(last_line):
         return
-    data = _plain_line_ends(body.encode())
+    data = plain_line_ends(body.encode())
     columns = [vocabulary.column(header) for header in sheet.headers]
     width = max(len(columns), len(sample[0][1]))
     try:
@@ -290,10 +303,12 @@ def _parse_in_bulk(
         return
     sheet.bulk = {i: values for i, values in bulk.items() if sheet.decimals or values.dtype.kind != "f"}
 
+    def peek(index: int) -> Row:
+        codes = np.frombuffer(data, np.uint8)
+        edges = line_edges(codes)
+        line = int(np.flatnonzero(np.maximum.reduceat(codes, edges[:-1]) > 32)[index])
+        text = data[edges[line] : edges[line + 1]].decode()
+        number, cells = next(_records(sheet.name, [text], separator, sample[0][0] - 1 + line))
+        return number, cells + [""] * width
 
-def _plain_line_ends(data: bytes) -> bytes:
-    """Mends lone carriage returns, beside which pandas can lose a cell. Looking is faster than replacing."""
-    codes = np.frombuffer(data, np.uint8)
-    if b"\r" in data and ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any():
-        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data
+    sheet.peek = peek

@@ -19,6 +19,10 @@ _TYPOGRAPHY = str.maketrans("−－＋．", "--+.")
 _MISSING = {"", "-", "--", "nan", "na", "n/a", "#n/a", "null", "none"}
 
 
+class Percent(float):
+    """The value of a spreadsheet cell that is shown as a percentage: 0.35 for 35%."""
+
+
 class _Number(NamedTuple):
     value: float = math.nan
     decimal: str | None = None  # The marks whose role this cell proves.
@@ -57,9 +61,11 @@ def parse_numbers(
 
     `decimals` are the decimal marks of the file at large; `whole` says that fractions are unusual here.
     """
-    numbers = [_read(cell) for cell in cells]
+    distinct: dict[Any, int] = {}
+    codes = np.array([distinct.setdefault(cell, len(distinct)) for cell in cells], np.intp)
+    numbers = [_read(cell) for cell in distinct]
     values = np.array([number.value for number in numbers])
-    ambiguous = np.zeros(len(cells), bool)
+    ambiguous = np.zeros(len(numbers), bool)
     for mark in {number.doubtful for number in numbers} - {None}:
         decimal = any(number.decimal == mark for number in numbers)
         thousands = any(number.thousands == mark for number in numbers)
@@ -71,4 +77,4 @@ def parse_numbers(
             ambiguous |= rows
         elif thousands:
             values[rows] = np.round(values[rows] * 1000)
-    return values, ambiguous
+    return values[codes], ambiguous[codes]

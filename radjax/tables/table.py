@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radjax.errors import InputError
+from radjax.tables.damage import Damage, RowError, are_few
 from radjax.tables.headers import key
-from radjax.tables.layout import Sheet, as_cell, shown
-from radjax.tables.numbers import is_missing, parse_numbers
+from radjax.tables.layout import Row, Sheet, as_cell, shown
+from radjax.tables.numbers import Percent, is_missing, parse_numbers
 from radjax.tables.units import parse_unit
 
 _LONGEST_LABEL = 200
+_NO_NUMBER = "write a plain number or remove the row"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ class Table:
     _offers_flag: bool = False
     chosen: frozenset[str] = frozenset()
     _kept: NDArray[np.intp] | None = field(default=None, repr=False)
+    damage: tuple[Damage, ...] = ()
 
     @property
     def name(self) -> str:
@@ -39,6 +42,16 @@ class Table:
         return self._sheet.headers
 
     @property
+    def row_word(self) -> str:
+        """What the file's format calls a row."""
+        return self._sheet.row_word
+
+    @property
+    def indices(self) -> NDArray[np.intp]:
+        """Where each row stands among all the rows of the file."""
+        return np.arange(len(self)) if self._kept is None else self._kept
+
+    @property
     def notes(self) -> list[str]:
         """Sentences on what was passed over in the file."""
         return self._sheet.notes
@@ -46,8 +59,8 @@ class Table:
     def __len__(self) -> int:
         return len(self._sheet if self._kept is None else self._kept)
 
-    def __contains__(self, column: str) -> bool:
-        return bool(self._candidates.get(column))
+    def __contains__(self, column: object) -> bool:
+        return bool(self._candidates.get(str(column)))
 
     def header(self, column: str) -> str:
         """The file's own name for a column."""
@@ -56,6 +69,10 @@ class Table:
     def headers_of(self, column: str) -> list[str]:
         """Every header that could mean a column."""
         return [self.headers[i] for i in self._candidates.get(column, [])]
+
+    def units(self) -> dict[str, str]:
+        """The unit of every header, as written; empty where there is none."""
+        return dict(zip(self.headers, self._sheet.units, strict=True))
 
     def unit(self, column: str) -> str:
         """The unit that the header or the units row gives a column, as written; empty without one."""
@@ -69,38 +86,60 @@ class Table:
         chosen = self.chosen | {column for column in picked if picked[column]}
         return replace(self, _candidates=others | picked, chosen=chosen)
 
-    def select(self, keep: NDArray[np.bool_]) -> Table:
-        """The rows where `keep` holds; messages still give their numbers in the file."""
-        return replace(self, _kept=np.flatnonzero(keep) if self._kept is None else self._kept[keep])
+    def select(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Table:
+        """The rows that a mask or some indices pick; messages still give their numbers in the file."""
+        return replace(self, _kept=self.indices[rows])
+
+    def without(self, fault: RowError) -> Table:
+        """The table without the rows at fault, which join its `damage`. Raises the fault if they are many."""
+        if not are_few(len(self._sheet) - len(self) + len(fault.rows), len(self._sheet)):
+            raise fault
+        damage = (*self.damage, Damage(len(fault.rows), fault.first))
+        return replace(self.select(~np.isin(self.indices, fault.rows)), damage=damage)
 
     def numbers(
-        self, column: str, unit: str | None = None, *, whole: bool = False, missing: bool = False
+        self,
+        column: str,
+        unit: str | None = None,
+        *,
+        whole: bool = False,
+        missing: bool = False,
+        lenient: bool = False,
     ) -> NDArray[np.float64]:
         """A column as finite float64.
 
         Args:
             column: Its canonical name.
             unit: Convert to this unit from the one that the file states. A column without one is in it.
+                In a column of fractions, whose unit is "1", a cell such as 35% carries its own unit.
             whole: The column usually holds whole numbers, so 1.234 may well mean 1234.
             missing: Give NaN for a cell that is empty or says n/a, where otherwise that is an error.
+            lenient: Give NaN for any cell that is no number.
         """
         index = self._index(column)
-        factor = self._factor(column, unit) if unit else 1.0
+        factor: Any = self._factor(column, unit) if unit else 1.0
         values = self._from_bulk(index, whole)
-        if values is None or (np.isinf(values).any() if missing else not np.isfinite(values).all()):
+        if lenient:
+            values = parse_numbers(self._cells(index), set(), False)[0] if values is None else values
+            values[np.abs(values) > 1e30] = np.nan
+        elif values is not None:
+            self.require(~np.isinf(values) if missing else np.isfinite(values), column, _NO_NUMBER)
+        else:
             cells = self._cells(index)
+            if unit == "1":
+                cells, factor = _without_percent(cells, factor)
             values, ambiguous = parse_numbers(cells, self._sheet.decimals, whole)
             ok = np.isfinite(values)
             if missing:
                 ok[~ok] = [is_missing(cells[i]) for i in np.flatnonzero(~ok)]
-            self.require(ok, column, "write a plain number or remove the row")
+            self.require(ok, column, _NO_NUMBER)
             if ambiguous.any():
                 cell = cells[np.argmax(ambiguous)]
                 thousands, fraction = cell.replace(",", "").replace(".", ""), cell.replace(",", ".") + "0"
-                self.require(~ambiguous, column, f"that is ambiguous, so write {thousands} or {fraction}")
+                self.insist(~ambiguous, column, f"that is ambiguous, so write {thousands} or {fraction}")
         # Far beyond any measurement, and small enough that no sum or product of cells overflows.
         self.require(~(np.abs(values) > 1e30), column, "no measurement is that large, so correct it")
-        return values if factor == 1 else values * factor
+        return values * factor
 
     def text(self, column: str, *, distinct: bool = False) -> NDArray[np.str_]:
         """A column of labels, stripped. With `distinct`, two that look like one mistyped are an error."""
@@ -113,7 +152,7 @@ class Table:
         for code, label in enumerate(labels if distinct else []):
             twin = first.setdefault("".join(label.casefold().split()).rstrip("."), label)
             if twin != label:
-                self.require(codes != code, column, f"an earlier row has {shown(twin)}, so write them alike")
+                self.insist(codes != code, column, f"an earlier row has {shown(twin)}, so write them alike")
         return np.array(labels, str)[codes]
 
     def strings(self, column: str) -> list[str]:
@@ -127,21 +166,30 @@ class Table:
         return [cell if isinstance(cell, str) else f"{cell:.15g}" for cell in self._cells(index)]
 
     def is_numeric(self, column: str) -> bool:
-        """Whether the column's first cell is a number."""
-        index = self._index(column)
+        """Whether most of the column's first cells are numbers."""
+        index, first = self._index(column), self.select(np.arange(min(len(self), 9)))
         bulk = self._sheet.bulk.get(index)
-        first = self._cells(index)[:1] if bulk is None else map(as_cell, self._subset(bulk)[:1].tolist())
-        return bool(np.isfinite(parse_numbers(list(first), set(), False)[0]).all())
+        cells = first._cells(index) if bulk is None else map(as_cell, first._subset(bulk).tolist())
+        filled = [cell for cell in cells if cell != ""]
+        return bool(2 * np.isfinite(parse_numbers(filled, set(), False)[0]).sum() >= len(filled))
 
     def require(self, ok: NDArray[np.bool_], column: str, remedy: str) -> None:
-        """Raises InputError at the first row where `ok` fails, naming it, the column's value and `remedy`."""
+        """Raises RowError for the rows where `ok` fails, naming the first, its value and `remedy`."""
         if not np.all(ok):
-            row = int(np.argmin(ok))
-            number, cells = self._sheet.rows[row if self._kept is None else self._kept[row]]
-            place = f"{self.name} {self._sheet.row_word} {number}"
-            raise InputError(
-                f"{place}: {self.header(column)} is {shown(cells[self._index(column)])}; {remedy}."
-            )
+            rows = self.indices[~ok]
+            place, value = self._quote(rows.min(), column)
+            raise RowError(f"{self.name} {place}: {value}; {remedy}.", rows, f"{place}, where {value}")
+
+    def insist(self, ok: NDArray[np.bool_], column: str, remedy: str) -> None:
+        """The same for a fault that is no damage, so that not even a log may go on without those rows."""
+        try:
+            self.require(ok, column, remedy)
+        except RowError as error:
+            raise InputError(str(error)) from None
+
+    def place(self, row: int) -> str:
+        """How messages name one of the rows, as in `row 14`."""
+        return f"{self.row_word} {self._row(self.indices[row])[0]}"
 
     def flag(self, column: str, header: str | None = None) -> str:
         """The `--column` flag that takes `column` from a header, quoted for a shell."""
@@ -151,6 +199,13 @@ class Table:
         """The error for a table in which no header means `what`."""
         remedy = f"name it with {self.flag(column)}" if self._offers_flag else f"name one {column}"
         return InputError(f"{self.name}: no column of {what} among {self._listed()}; add it, or {remedy}.")
+
+    def _row(self, index: int) -> Row:
+        return self._sheet.peek(index) if self._sheet.peek else self._sheet.rows[index]
+
+    def _quote(self, index: int, column: str) -> tuple[str, str]:
+        number, cells = self._row(index)
+        return f"{self.row_word} {number}", f"{self.header(column)} is {shown(cells[self._index(column)])}"
 
     def _listed(self) -> str:
         named = [shown(header) for header in self.headers if header]
@@ -215,8 +270,18 @@ class Table:
         )
 
     def _cells(self, index: int) -> list[Any]:
+        bulk = self._sheet.bulk.get(index)
+        if bulk is not None and bulk.dtype == object:
+            return list(map(as_cell, self._subset(bulk).tolist()))
         rows = self._sheet.rows
         return [cells[index] for _, cells in (rows if self._kept is None else (rows[i] for i in self._kept))]
 
     def _subset(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if self._kept is None else values[self._kept]
+
+
+def _without_percent(cells: list[Any], factor: float) -> tuple[list[Any], NDArray[np.float64]]:
+    """Cells without their percent signs, and the factor of each: `factor` unless it has its own."""
+    signed = [isinstance(cell, str) and cell.endswith("%") for cell in cells]
+    factors = np.select([signed, [isinstance(cell, Percent) for cell in cells]], [0.01, 1], factor)
+    return [cell[:-1].strip() if sign else cell for cell, sign in zip(cells, signed, strict=True)], factors

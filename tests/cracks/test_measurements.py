@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from shared_data import DATA, shared
 
-from radjax.cracks.electrodes import electrode_angles
+import radjax
+from radjax.cracks.electrodes import describe_numbering, electrode_angles
 from radjax.cracks.measurements import Measurements, read_measurements
 from radjax.cracks.simulation import simulate_cracks
 from radjax.errors import InputError
@@ -148,3 +150,57 @@ def test_the_empty_tank_looks_like_a_sound_disk():
     assert measured.angles[0] == pytest.approx(np.pi / 2)
     assert f"Left out {2356 - len(measured)} of 2356" in measured.notes[0]
     assert np.corrcoef(measured.reference, measured.protocol.crack_free_voltage())[0, 1] > 0.98
+
+
+def ring(angles, centre=0, radius=1):
+    z = centre + radius * np.exp(1j * angles)
+    return np.column_stack([z.real, z.imag])
+
+
+@pytest.mark.parametrize("turn", [2 * np.pi, np.pi / 2], ids=["ring", "arc"])
+@pytest.mark.parametrize("centre", [0, 0.4, 11.5 + 11.5j, -3000 + 20j])
+def test_coordinates_are_taken_about_their_own_centre(centre, turn):
+    angles = 0.3 - turn * np.arange(16) / 16
+    points = ring(angles, centre, 11.5)
+    for given in points, np.c_[points, np.full(16, 7)], pd.DataFrame(points, columns=["x", "y"]):
+        np.testing.assert_allclose(np.exp(1j * electrode_angles(given)), np.exp(1j * angles), atol=1e-9)
+
+
+def test_coordinates_off_a_circle_are_refused():
+    points = ring(np.arange(16) * np.pi / 8)
+    moved = points.copy()
+    moved[4] = 0, 1.5
+    assert "(0, 1.5) is 0.4" in refusal(electrode_angles, moved)
+    for given in points * [1, 0.7], np.c_[points, np.arange(16) % 2]:
+        assert "off the circle" in refusal(electrode_angles, given)
+    for given in np.c_[np.arange(8), np.ones(8)], np.c_[np.arange(8), 1e-3 * (np.arange(8) - 3.5) ** 2]:
+        assert "along a line" in refusal(electrode_angles, given)
+    assert "one spot" in refusal(electrode_angles, np.zeros((8, 2)))
+
+
+def test_a_reference_that_is_no_sound_disk_is_refused():
+    faults = DATA / "faults"
+    message = refusal(read_measurements, faults / "eit_order.csv", reference=faults / "eit_order_ref.csv")
+    assert "eit_order_ref.csv: the reference is no sound disk" in message
+    one = SOUND.copy()
+    one.loc[one.source == 6, "voltage"] = np.roll(one.voltage[one.source == 6], 12)
+    assert "no sound disk" in refusal(read_measurements, EXAMPLE, reference=one)
+    assert "swapped" in refusal(read_measurements, simulate_cracks([]), reference=EXAMPLE)
+    assert len(read_measurements(SOUND, reference=simulate_cracks([], noise_variance=25))) == 672
+
+
+def test_the_tank_with_objects_is_no_reference():
+    empty, full, electrodes = (
+        shared(f"tank/{name}.csv") for name in ("empty", "sliver_and_star", "electrodes")
+    )
+    assert "swapped" in refusal(read_measurements, empty, reference=full, electrodes=electrodes)
+
+
+def test_the_numbering_is_described():
+    eidors = electrode_angles(pd.DataFrame({"angle_deg": 90 - 22.5 * np.arange(16)}))
+    assert describe_numbering(eidors) == "Electrode 1 is at the top, and the numbers run clockwise."
+    assert "on the right, and the numbers run anticlockwise" in describe_numbering(electrode_angles(16))
+    result = radjax.load(DATA / "format_1" / "cracks.nc")
+    assert result.numbering in result.summary()
+    assert result.numbering == result.to_dict()["numbering"]
+    assert result.numbering in result.plot(Figure().subplots()).get_xlabel()

@@ -1,0 +1,146 @@
+"""Finds the GPS fixes that the rest of their track rules out, by their stated accuracy or by its speed."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radjax.errors import InputError
+from radjax.radiation.clock import Clock
+from radjax.radiation.geography import Floats
+from radjax.tables import Table
+
+Mask = NDArray[np.bool_]
+
+_POOR_M = 50  # A stated accuracy up to this is never doubted.
+_M_PER_HDOP = 5  # The error of a receiver without corrections, at a dilution of 1.
+_SCATTER_M = 25  # Good fixes can differ by this much with no motion at all.
+_SPEED_FACTOR = 3  # Over the track's speed nearby.
+# On top of that speed, a vehicle that pulls away adds the distance of this acceleration, up to this speed.
+_ACCELERATION_M_S2, _ADDED_SPEED_M_S = 3, 40
+_UNTIMED_STEP_S = 3600  # Without a clock, only a leap that no vehicle makes in this time is ruled out.
+_LONGEST_STRAY = 120  # Rows.
+
+
+def ruled_out(clock: Clock, points: Floats, is_geographic: bool, notes: list[str]) -> Mask:
+    """Which rows have a position that cannot be right. `points` has their coordinates in metres."""
+    table, accuracy = clock.table, _stated_accuracy(clock.table)
+    time = clock.time if clock.steps else None
+    inaccurate, stray = np.zeros((2, len(table)), bool)
+    for rows in clock.tracks:
+        inaccurate[rows] = _inaccurate(points[rows], accuracy[rows])
+        rows = rows[~inaccurate[rows]]
+        if time is not None or is_geographic:
+            seconds = _UNTIMED_STEP_S * rows.astype(float) if time is None else time[rows]
+            stray[rows] = _strays(points[rows], seconds, accuracy[rows])
+    for found, reason in (
+        (inaccurate, "whose stated GPS accuracy is far worse than that of the fixes around them"),
+        (stray, "whose position is out of reach at the track's own speed"),
+    ):
+        if found.any():
+            first = table.place(int(found.argmax()))
+            notes.append(f"Left out {found.sum()} of {len(table)} rows, {reason}; the first is {first}.")
+    if poor := np.sum((accuracy > _POOR_M) & ~(inaccurate | stray)):
+        notes.append(f"Kept {poor} rows whose stated GPS accuracy is worse than {_POOR_M} m.")
+    return inaccurate | stray
+
+
+def _stated_accuracy(table: Table) -> Floats:
+    """In metres, and 0 where the file states none."""
+    for column, unit, scale in (("accuracy", "m", 1), ("hdop", None, _M_PER_HDOP)):
+        if column in table:
+            try:
+                return np.nan_to_num(table.numbers(column, unit, lenient=True)) * scale
+            except InputError:  # A column in an unknown unit says nothing, and the survey can do without it.
+                continue
+    return np.zeros(len(table))
+
+
+def _neighbours(is_good: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """For each row, the nearest good row before it and after it; -1 where there is none."""
+    good = np.r_[np.flatnonzero(is_good), -1]
+    following: NDArray[np.intp] = np.cumsum(is_good) - is_good
+    return good[following - 1], good[following]
+
+
+def _distance(points: Floats, a: NDArray[np.intp], b: NDArray[np.intp]) -> Floats:
+    return np.linalg.norm(points[a] - points[b], axis=1)
+
+
+def _inaccurate(points: Floats, accuracy: Floats) -> Mask:
+    """Poor fixes that say less than the good ones on either side do.
+
+    Through a long tunnel the good fixes lie farther apart than the error, and the poor ones are kept.
+    """
+    poor = accuracy > _POOR_M
+    if not poor.any():
+        return poor
+    before, after = _neighbours(~poor)
+    apart = np.where((before < 0) | (after < 0), 0, _distance(points, before, after))
+    return poor & (accuracy > apart) & (accuracy > 10 * np.quantile(accuracy, 0.25))
+
+
+def _reach(seconds: Floats, speed: Floats | float) -> Floats:
+    """How far a fix can lie from one that was taken so long before, at about this speed."""
+    added = np.minimum(_ACCELERATION_M_S2 * seconds / 2, _ADDED_SPEED_M_S)
+    return _SCATTER_M + (_SPEED_FACTOR * speed + added) * seconds
+
+
+def _strays(points: Floats, time: Floats, accuracy: Floats) -> Mask:
+    """Short pieces of a track that cannot be reached from the long pieces before and after them.
+
+    The track is cut where it leaps or pauses. A leap alone proves nothing, since two trips may be joined.
+    """
+    steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
+    moved = np.flatnonzero(steps)
+    if len(points) < 5 or steps.max() <= _SCATTER_M:
+        return np.zeros(len(points), bool)
+    from scipy.ndimage import median_filter
+
+    # A receiver may repeat its fix for several rows, so no move is taken to be quicker than they usually are.
+    usual = np.median(np.diff(time))
+    tick = max(usual, np.median(np.diff(time[moved])) if len(moved) > 10 else 0) or 1
+    seconds = np.diff(time)
+    is_pause = (seconds < 0) | (seconds > 10 * tick)
+    seconds = np.maximum(seconds, tick)
+    speeds = steps / seconds
+    if len(moved) > 10:
+        nearby = median_filter(speeds[moved], min(21, len(moved)), mode="reflect")
+        speed = np.interp(range(len(points)), moved, nearby)
+    else:
+        speed = np.full(len(points), np.median(speeds))
+
+    first = np.flatnonzero(np.r_[True, is_pause | (steps > _reach(seconds, speed[:-1]))])
+    sizes = np.diff(first, append=len(points))
+    last = first + sizes - 1
+    is_long = sizes > min(sizes.max() / 3, _LONGEST_STRAY)
+    before, after = _neighbours(is_long)
+    trip = np.cumsum(np.r_[False, is_pause])
+    start, end = last[before], first[after]
+    has_start, has_end = (
+        (before >= 0) & (trip[start] == trip[first]),
+        (after >= 0) & (trip[end] == trip[last]),
+    )
+
+    def elapsed(a: NDArray[np.intp], b: NDArray[np.intp]) -> Floats:
+        return np.maximum(time[b] - time[a], tick)
+
+    # Speeds are taken some rows inside each long piece, where the leaps at its ends count for little.
+    own = (
+        speed[np.minimum(first + 10, (first + last) // 2)],
+        speed[np.maximum(last - 10, (first + last) // 2)],
+    )
+    direct = has_start * has_end * _distance(points, start, end) / elapsed(start, end)
+    pace = np.max([has_start * own[1][before], has_end * own[0][after], direct], axis=0)
+
+    def within_reach(a: NDArray[np.intp], b: NDArray[np.intp]) -> Mask:
+        return _distance(points, a, b) <= _reach(elapsed(a, b), pace) + 2 * (accuracy[a] + accuracy[b])
+
+    follows, leads = has_start & within_reach(start, first), has_end & within_reach(last, end)
+    # The last line of a raster may be short, and it starts with a leap back across the surveyed area.
+    area = points[np.repeat(is_long, sizes)]
+    is_inside = (np.clip(points[first], area.min(0), area.max(0)) - points[first]) ** 2
+    is_line = (
+        (has_start != has_end)
+        & (sizes > 3)
+        & (is_inside.sum(1) <= _reach(np.full(len(pace), tick), pace) ** 2)
+    )
+    return np.repeat(~is_long & (has_start | has_end) & ~(follows | leads | is_line), sizes)
