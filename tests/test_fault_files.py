@@ -81,7 +81,7 @@ def test_headers_that_only_look_like_units(read, header):
 
 def test_kcps_is_a_rate_unless_it_stands_among_windows(read):
     assert read("x,y,kcps\n0,0,5\n", exposure=1).counts.tolist() == [5000]
-    with refused("--column counts=TCcps"):
+    with refused("--column cps=TCcps"):
         read("x,y,Kcps,Ucps,Thcps,TCcps\n0,0,5,2,1,90\n", exposure=1)
 
 

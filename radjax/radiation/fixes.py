@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radjax.errors import InputError
-from radjax.radiation.clock import Clock
+from radjax.radiation.clock import Clock, Rows
 from radjax.radiation.geography import Floats
 from radjax.tables import Table
 
@@ -54,14 +54,14 @@ def _stated_accuracy(table: Table) -> Floats:
     return np.zeros(len(table))
 
 
-def _neighbours(is_good: Mask) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _neighbours(is_good: Mask) -> tuple[Rows, Rows]:
     """For each row, the nearest good row before it and after it; -1 where there is none."""
     good = np.r_[np.flatnonzero(is_good), -1]
-    following: NDArray[np.intp] = np.cumsum(is_good) - is_good
+    following: Rows = np.cumsum(is_good) - is_good
     return good[following - 1], good[following]
 
 
-def _distance(points: Floats, a: NDArray[np.intp], b: NDArray[np.intp]) -> Floats:
+def _distance(points: Floats, a: Rows, b: Rows) -> Floats:
     return np.linalg.norm(points[a] - points[b], axis=1)
 
 
@@ -85,62 +85,60 @@ def _reach(seconds: Floats, speed: Floats | float) -> Floats:
 
 
 def _strays(points: Floats, time: Floats, accuracy: Floats) -> Mask:
-    """Short pieces of a track that cannot be reached from the long pieces before and after them.
+    """Short pieces of a track that cannot be reached from the longer pieces before and after them.
 
     The track is cut where it leaps or pauses. A leap alone proves nothing, since two trips may be joined.
     """
     steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
-    moved = np.flatnonzero(steps)
     if len(points) < 5 or steps.max() <= _SCATTER_M:
         return np.zeros(len(points), bool)
-    from scipy.ndimage import median_filter
-
-    # A receiver may repeat its fix for several rows, so no move is taken to be quicker than they usually are.
-    usual = np.median(np.diff(time))
-    tick = max(usual, np.median(np.diff(time[moved])) if len(moved) > 10 else 0) or 1
     seconds = np.diff(time)
+    tick, speed = _pace(steps, time)
     is_pause = (seconds < 0) | (seconds > 10 * tick)
-    seconds = np.maximum(seconds, tick)
-    speeds = steps / seconds
-    if len(moved) > 10:
-        nearby = median_filter(speeds[moved], min(21, len(moved)), mode="reflect")
-        speed = np.interp(range(len(points)), moved, nearby)
-    else:
-        speed = np.full(len(points), np.median(speeds))
-
-    first = np.flatnonzero(np.r_[True, is_pause | (steps > _reach(seconds, speed[:-1]))])
+    first = np.flatnonzero(np.r_[True, is_pause | (steps > _reach(np.maximum(seconds, tick), speed[:-1]))])
     sizes = np.diff(first, append=len(points))
-    last = first + sizes - 1
-    is_long = sizes > min(sizes.max() / 3, _LONGEST_STRAY)
-    before, after = _neighbours(is_long)
-    trip = np.cumsum(np.r_[False, is_pause])
-    start, end = last[before], first[after]
-    has_start, has_end = (
-        (before >= 0) & (trip[start] == trip[first]),
-        (after >= 0) & (trip[end] == trip[last]),
-    )
+    last, middle, trip = first + sizes - 1, first + sizes // 2, np.cumsum(np.r_[False, is_pause])
+    # Taken some rows inside each piece, where the leaps at its ends count for little.
+    opening, closing = speed[np.minimum(first + 10, middle)], speed[np.maximum(last - 10, middle)]
 
-    def elapsed(a: NDArray[np.intp], b: NDArray[np.intp]) -> Floats:
+    def elapsed(a: Rows, b: Rows) -> Floats:
         return np.maximum(time[b] - time[a], tick)
 
-    # Speeds are taken some rows inside each long piece, where the leaps at its ends count for little.
-    own = (
-        speed[np.minimum(first + 10, (first + last) // 2)],
-        speed[np.maximum(last - 10, (first + last) // 2)],
-    )
-    direct = has_start * has_end * _distance(points, start, end) / elapsed(start, end)
-    pace = np.max([has_start * own[1][before], has_end * own[0][after], direct], axis=0)
+    def cut_off(is_trusted: Mask) -> Mask:
+        before, after = _neighbours(is_trusted)
+        start, end = last[before], first[after]
+        has_start = (before >= 0) & (trip[start] == trip[first])
+        has_end = (after >= 0) & (trip[end] == trip[last])
+        direct = has_start * has_end * _distance(points, start, end) / elapsed(start, end)
+        pace = np.max([has_start * closing[before], has_end * opening[after], direct], axis=0)
+        a, b = np.where(has_start, start, last), np.where(has_start, first, end)
+        is_joined = ~(has_start | has_end)
+        for exists, i, j in (has_start, start, first), (has_end, last, end):
+            slack = 2 * (accuracy[i] + accuracy[j])
+            is_joined |= exists & (_distance(points, i, j) <= _reach(elapsed(i, j), pace) + slack)
+        # The outer line of a raster may be short: it lies beside the others, after a leap back across them.
+        area = points[np.repeat(is_trusted, sizes)]
+        outside = np.linalg.norm(points[first] - points[first].clip(area.min(0), area.max(0)), axis=1)
+        is_line = (sizes > 3) & (_distance(points, first, last) > pace * elapsed(first, last) / 2)
+        is_line &= (has_start != has_end) & (outside < _distance(points, a, b) / 3)
+        return ~(is_trusted | is_joined | is_line)
 
-    def within_reach(a: NDArray[np.intp], b: NDArray[np.intp]) -> Mask:
-        return _distance(points, a, b) <= _reach(elapsed(a, b), pace) + 2 * (accuracy[a] + accuracy[b])
+    # The longest pieces judge the others, and those that pass then judge the shorter ones beside them.
+    stray, longest = np.zeros(len(first), bool), min(sizes.max() / 3, _LONGEST_STRAY)
+    for size in (longest, 10, 2) if len(first) > 1 else ():
+        stray |= cut_off(~stray & (sizes > min(size, longest)))
+    return np.repeat(stray, sizes)
 
-    follows, leads = has_start & within_reach(start, first), has_end & within_reach(last, end)
-    # The last line of a raster may be short, and it starts with a leap back across the surveyed area.
-    area = points[np.repeat(is_long, sizes)]
-    is_inside = (np.clip(points[first], area.min(0), area.max(0)) - points[first]) ** 2
-    is_line = (
-        (has_start != has_end)
-        & (sizes > 3)
-        & (is_inside.sum(1) <= _reach(np.full(len(pace), tick), pace) ** 2)
-    )
-    return np.repeat(~is_long & (has_start | has_end) & ~(follows | leads | is_line), sizes)
+
+def _pace(steps: Floats, time: Floats) -> tuple[float, Floats]:
+    """The usual seconds between two fixes, and the track's usual speed around each row."""
+    from scipy.ndimage import median_filter
+
+    moved, seconds = np.flatnonzero(steps), np.diff(time)
+    tick = float(np.median(np.abs(seconds))) or 1.0
+    if len(moved) <= 10:
+        return tick, np.full(len(time), np.median(steps / np.maximum(seconds, tick)))
+    # A receiver may repeat its fix for several rows, so only the rows that move count.
+    tick = max(tick, float(np.median(np.diff(time[moved]))))
+    speeds = median_filter((steps / np.maximum(seconds, tick))[moved], min(21, len(moved)), mode="reflect")
+    return tick, np.interp(np.arange(len(time)), moved, speeds)

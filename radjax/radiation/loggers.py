@@ -113,6 +113,8 @@ def recognise(table: Table, detector: str | None) -> Logger:
     if channels := _channels(table.headers):
         columns = _channel(table, channels, detector) if picks_reading else {}
         return Logger(picked(**columns), ("Read as a DRONES-G log.",), period_s=1.0, has_channels=True)
+    if "thcps" in headers and table.headers_of("cps") == [headers.get("kcps")] and picks_reading:
+        return Logger(picked(cps=""))  # Beside the thorium window, Kcps is that of potassium.
     return Logger(table)
 
 

@@ -18,7 +18,7 @@ from radjax.tables.units import Unit, parse_unit
 # instrument cancels them.
 _MICROSIEVERTS = {"Sv/h": 1e6, "Gy/h": 1e6, "R/h": 1e4}
 _LIKE_A_READING = re.compile(r"cps|cpm|count|dos[el]", re.IGNORECASE)
-_WHOLE_SPECTRUM = re.compile(r"(?<![a-z])(?:tc|tot|total|gross)(?![a-z])", re.IGNORECASE)
+_WHOLE_SPECTRUM = re.compile(r"(?<![a-z])(?:tc|tot|gross)", re.IGNORECASE)
 _OVERLOAD = re.compile(
     r"\s*(?:[>≥]|(?:\+?inf|over|ovl|ovf|ovr|sat)|(?:ol|of|max|hi|high|\*+|#+)\s*$)", re.IGNORECASE
 )

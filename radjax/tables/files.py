@@ -1,6 +1,7 @@
 """Opens a file as text, as a workbook or as KMZ, within limits on its size."""
 
 import io
+import math
 import os
 import re
 import warnings
@@ -47,7 +48,8 @@ def read_bytes(path: str) -> bytes:
 
 def decode(name: str, data: bytes) -> str:
     # Latin-1 has a character for every byte, so that a log with a garbled line is still text.
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"]).best()
+    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
+    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=math.inf).best()
     text = str(match)
     if match is None or len(_CONTROL.findall(text[:10_000])) > len(text[:10_000]) / 20:
         refuse_by_content(name, data[:1000].decode("latin_1"))

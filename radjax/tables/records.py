@@ -70,8 +70,9 @@ def _one_by_one(text: str) -> tuple[str, list[Record], list[int]]:
     end = wrapper.end() if wrapper else 0
     while len(lost) <= 100 + len(records):
         start = text.find("{", end)
-        if records and start > end and text[end:start].strip(", \t\r\n[]") and lost[-1:] != [end - 1]:
-            lost.append(start - 1)  # Something that is no object stood between two.
+        between = text[end:start] if start >= 0 else "" if wrapper else text[end:]
+        if between.strip(", \t\r\n[]") and lost[-1:] != [end - 1]:
+            lost.append(end + len(between) - len(between.lstrip()))  # Text that starts no object.
         if start < 0:
             break
         try:

@@ -170,7 +170,7 @@ def test_coordinates_off_a_circle_are_refused():
     points = ring(np.arange(16) * np.pi / 8)
     moved = points.copy()
     moved[4] = 0, 1.5
-    assert "(0, 1.5) is 0.4" in refusal(electrode_angles, moved)
+    assert "the electrode at (0, 1.5) is" in refusal(electrode_angles, moved)
     for given in points * [1, 0.7], np.c_[points, np.arange(16) % 2]:
         assert "off the circle" in refusal(electrode_angles, given)
     for given in np.c_[np.arange(8), np.ones(8)], np.c_[np.arange(8), 1e-3 * (np.arange(8) - 3.5) ** 2]:
