@@ -95,8 +95,16 @@ SURVEYS = [
     json.dumps(
         {"markers": [{"lat": 4, "lon": 9 + t / 1e3, "date": 1e9 + t, "countRate": 7.5} for t in range(5)]}
     ),
+    _rows("", '{{"t": {i}, "gps": {{"lat": 4, "lon": 9.00{j}}}, "counts": {i}{j}}}', 9),
+    _rows("time,lat,lon,accuracy,total counts", "{i},50.0000{j},14.0{i},4,{i}{j}", 30),
+    _rows(
+        "<kml>",
+        "<Placemark><description>3 May 10:00:0{i} {j}.5 cps ±4 m</description>"
+        "<Point><coordinates>14.000{i},50</coordinates></Point></Placemark>",
+    ),
 ]
 ELECTRODES = [
+    "x,y\n5,1\n4,2\n3,1\n4,0\n4.6,1.8\n",
     _rows("electrode,angle_deg", "{i},{i}5.5", 8),
     _rows("Ring A\nangle_rad;number", "0,{i}5;{i}", 8),
 ]

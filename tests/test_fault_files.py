@@ -148,6 +148,10 @@ def test_percent_cells(read):
     book.active["D2"].number_format, book.active["D3"].number_format = "0.0%", '0"%"'
     book.save(data := io.BytesIO())
     assert read(data.getvalue(), exposure=1).efficiency == pytest.approx([0.35] * 3)
+    book.active["D2"] = "0.35"
+    book.save(data := io.BytesIO())
+    with refused("row 2: eff (%) is '0.35, as text in a percent format'"):
+        read(data.getvalue(), exposure=1)
 
 
 def test_serial_dates(read):
@@ -244,6 +248,13 @@ def test_what_is_no_accident_is_never_left_out(read, cells, message):
         read(table.to_csv(index=False).replace('"', ""))
 
 
+def test_headers_and_units_are_not_taken_for_damage(read):
+    table = walk(cps=WALK)
+    with refused("row 102: a second header differs from the first"):
+        read(table[:100].to_csv(index=False) + table[100:][["time", "y", "x", "cps"]].to_csv(index=False))
+    assert read(table.to_csv(index=False).replace("cps", "cps\ns,cm,cm")).x[100] == pytest.approx(1.2)
+
+
 def test_a_typed_table_keeps_its_errors(read):
     with refused("row 3: counts is '12OO'"):
         read(walk(counts=[5, "12OO", *WALK[2:]]).drop(columns="time"), exposure=1)
@@ -322,7 +333,8 @@ def test_json_forms(read):
     ]
     for document in records, nested, {"meter": ["a"], "data": records}, {"features": features}:
         assert read(json.dumps(document, indent=1)).counts.tolist() == WALK
-    assert read("\n".join(lines)).counts.tolist() == WALK
+    for text in "\n".join(lines), f"// A walk\n{json.dumps(records)}":
+        assert read(text).counts.tolist() == WALK
     for row in 0, 9, 249:
         for bad in lines[row][:20], lines[row][20:], lines[row].replace('"cps"', '"cps": "x", "n"'):
             survey = read("\n".join([*lines[:row], bad, *lines[row + 1 :]]))

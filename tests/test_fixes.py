@@ -78,6 +78,7 @@ def raster(spacing, size):
 
 
 GOOD = {
+    "erratic": track(np.random.default_rng(1).normal(0, 25, 300)),
     "jet": track(200),
     "walk, then a short drive": track(np.where(ROWS < 294, 1.2, np.minimum(3 * (ROWS - 293), 25))),
     "short drive between walks": track(np.where(abs(ROWS - 150) < 3, 20, 1.0), step=10),

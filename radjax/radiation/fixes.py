@@ -89,10 +89,9 @@ def _strays(points: Floats, time: Floats, accuracy: Floats) -> Mask:
 
     The track is cut where it leaps or pauses. A leap alone proves nothing, since two trips may be joined.
     """
-    steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
-    if len(points) < 5 or steps.max() <= _SCATTER_M:
+    steps, seconds = np.sqrt(sum(np.diff(axis) ** 2 for axis in points.T)), np.diff(time)
+    if len(points) < 5 or steps.max() <= _reach(seconds.min().clip(0), 0):
         return np.zeros(len(points), bool)
-    seconds = np.diff(time)
     tick, speed = _pace(steps, time)
     is_pause = (seconds < 0) | (seconds > 10 * tick)
     first = np.flatnonzero(np.r_[True, is_pause | (steps > _reach(np.maximum(seconds, tick), speed[:-1]))])
@@ -114,8 +113,9 @@ def _strays(points: Floats, time: Floats, accuracy: Floats) -> Mask:
         a, b = np.where(has_start, start, last), np.where(has_start, first, end)
         is_joined = ~(has_start | has_end)
         for exists, i, j in (has_start, start, first), (has_end, last, end):
-            slack = 2 * (accuracy[i] + accuracy[j])
-            is_joined |= exists & (_distance(points, i, j) <= _reach(elapsed(i, j), pace) + slack)
+            reach = _reach(elapsed(i, j), pace) + 2 * (accuracy[i] + accuracy[j])
+            # A piece that holds together for several rows speaks for itself, and takes a greater leap.
+            is_joined |= exists & (_distance(points, i, j) <= reach * np.where(sizes > 3, 2, 1))
         # The outer line of a raster may be short: it lies beside the others, after a leap back across them.
         area = points[np.repeat(is_trusted, sizes)]
         outside = np.linalg.norm(points[first] - points[first].clip(area.min(0), area.max(0)), axis=1)
@@ -132,7 +132,7 @@ def _strays(points: Floats, time: Floats, accuracy: Floats) -> Mask:
 
 def _pace(steps: Floats, time: Floats) -> tuple[float, Floats]:
     """The usual seconds between two fixes, and the track's usual speed around each row."""
-    from scipy.ndimage import median_filter
+    from scipy.ndimage import percentile_filter
 
     moved, seconds = np.flatnonzero(steps), np.diff(time)
     tick = float(np.median(np.abs(seconds))) or 1.0
@@ -140,5 +140,5 @@ def _pace(steps: Floats, time: Floats) -> tuple[float, Floats]:
         return tick, np.full(len(time), np.median(steps / np.maximum(seconds, tick)))
     # A receiver may repeat its fix for several rows, so only the rows that move count.
     tick = max(tick, float(np.median(np.diff(time[moved]))))
-    speeds = median_filter((steps / np.maximum(seconds, tick))[moved], min(21, len(moved)), mode="reflect")
+    speeds = percentile_filter((steps / np.maximum(seconds, tick))[moved], 65, min(21, len(moved)))
     return tick, np.interp(np.arange(len(time)), moved, speeds)

@@ -103,6 +103,10 @@ def _read_workbook(name: str, data: bytes) -> Worksheets:
 
 def _value(cell: Any) -> Any:
     """A cell's value. One shown as 35% holds 0.35, unless its format merely appends the sign to 35."""
-    if type(cell.value) not in (int, float) or "%" not in cell.number_format:
+    if cell.value is None or "%" not in cell.number_format:
         return cell.value
+    if type(cell.value) not in (int, float):
+        # Digits stored as text could be either, so they are passed on as no number, with the reason.
+        is_digits = re.fullmatch(r"[\d.,．\s]+", str(cell.value))
+        return f"{cell.value}, as text in a percent format" if is_digits else cell.value
     return f"{cell.value}%" if re.search(r'"[^"]*%[^"]*"|\\%', cell.number_format) else Percent(cell.value)

@@ -124,27 +124,41 @@ def from_text(name: str, text: str, vocabulary: Vocabulary, labels: Sequence[str
     seen = "".join(worded)
     grids = {mark: list(_lenient(worded, mark)) for mark in _SEPARATORS if mark in seen or mark == ","}
     separator, header = _best_header(name, grids, vocabulary)
-    damaged: list[int] = []
-    above = header[0] + sum(cell.count("\n") for cell in header[1])
-    if vocabulary.is_log(header[1], len(head) - above) and (start := sum(map(len, head[:above]))) < len(text):
-        known = [i for i, cell in enumerate(header[1]) if vocabulary.column(cell)]
-        body, damaged = blank_damaged(text[start:], separator, len(header[1]), known)
-        if damaged:
-            text = text[:start] + body
-            head = [line[0] for line in islice(_LINE.finditer(text), HEAD_ROWS)]
+    text, damage = _without_damage(text, head, separator, header, vocabulary)
+    if damage:
+        head = [line[0] for line in islice(_LINE.finditer(text), HEAD_ROWS)]
 
     def records() -> Iterator[Row]:
         lines = (line[0] for line in islice(_LINE.finditer(text), header[0] - 1, None))
         return islice(_records(name, lines, separator, header[0] - 1), 1, None)
 
     sheet, sample = _below(name, header, records, vocabulary, ragged=separator != " ")
-    sheet.damage = [Damage(len(damaged), f"row {above + 1 + line}") for line in damaged[:1]]
+    sheet.damage = damage
     if separator == "," and not sheet.decimals:
         sheet.decimals = {"."}
     if len(head) == HEAD_ROWS and sample and sample[0][0] <= HEAD_ROWS and len(sheet.decimals) < 2:
         body = text[sum(map(len, head[: sample[0][0] - 1])) :]
         _parse_in_bulk(sheet, body, separator, sample, vocabulary, labels)
     return sheet
+
+
+def _without_damage(
+    text: str, head: list[str], separator: str, header: Row, vocabulary: Vocabulary
+) -> tuple[str, list[Damage]]:
+    """A log's text with its damaged lines emptied, so that the others keep their numbers."""
+    above = header[0] + sum(cell.count("\n") for cell in header[1])
+    if not vocabulary.is_log(header[1], len(head) - above):
+        return text, []
+    number, cells = next(_data(_lenient(head[above:], separator), header), (0, []))
+    above += number * _is_units_row(cells)
+    start, known = (
+        sum(map(len, head[:above])),
+        [i for i, name in enumerate(header[1]) if vocabulary.column(name)],
+    )
+    body, lines = (
+        blank_damaged(text[start:], separator, len(header[1]), known) if start < len(text) else ("", [])
+    )
+    return (text[:start] + body, [Damage(len(lines), f"row {above + 1 + lines[0]}")]) if lines else (text, [])
 
 
 def _records(

@@ -16,13 +16,15 @@ Record = dict[str, Any]
 
 _MOST_KEYS = 200
 _START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{|\[|\]\s*$))|[^\n]*\n\s*\{\s*"[^\n]*\}\s*\{\s*"')
+_REMARK = re.compile(r"^[ \t]*(?://|#|```)[^\r\n]*", re.MULTILINE)
 _WRAPPER = re.compile(r'\s*\{[^{}]*?"(\w+)"\s*:\s*\[\s*(?=\{)')
 
 
 def from_json(name: str, text: str) -> Sheet | None:
     """The records of a JSON text, with their keys as headers; None if the text is no JSON."""
-    if not _START.match(text[:100_000]):
+    if not _START.match(_REMARK.sub("", text[:100_000])):
         return None
+    text = _REMARK.sub("", text)
     damage = []
     try:
         label, records = _listed(json.loads(text))

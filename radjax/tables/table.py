@@ -94,6 +94,14 @@ class Table:
         """The table without the rows at fault, which join its `damage`. Raises the fault if they are many."""
         if not are_few(len(self._sheet) - len(self) + len(fault.rows), len(self._sheet)):
             raise fault
+        # Below a second header that differs from the first, the columns may mean something else.
+        names = set(map(key, self.headers)) - {""}
+        for number, cells in map(self._row, fault.rows[:5]):
+            if len(names.intersection(key(str(cell)) for cell in cells)) > 1:
+                raise InputError(
+                    f"{self.name} {self.row_word} {number}: a second header differs from the first; "
+                    "give each part of the file the same columns."
+                )
         damage = (*self.damage, Damage(len(fault.rows), fault.first))
         return replace(self.select(~np.isin(self.indices, fault.rows)), damage=damage)
 
