@@ -8,7 +8,7 @@ import jax
 
 from benchmarks import baseline
 from benchmarks.common import warm_seconds
-from radjax.inference.devices import describe_devices
+from radjax.runtime.devices import describe_devices
 
 SUITES = [
     "main_job",

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 import radjax
 from benchmarks.common import Row, save_picture
-from radjax.inference.devices import in_parallel
 from radjax.results.plots import colour
+from radjax.runtime.devices import in_parallel
 from tests import calibration, wrong_models
 from tests.calibration import POINTS, Trial
 

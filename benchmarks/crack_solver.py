@@ -15,7 +15,7 @@ from radjax.cracks.measurements import read_measurements
 from radjax.cracks.protocol import Protocol
 from radjax.cracks.simulation import PAPER_CRACKS, simulate_cracks
 from radjax.cracks.solver import voltage_change
-from radjax.inference.programs import jit
+from radjax.runtime.programs import jit
 
 PAPER_UNKNOWNS = 243
 STEPS = 8

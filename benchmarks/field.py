@@ -11,7 +11,7 @@ import pandas as pd
 import radjax
 from benchmarks.common import SHARED, Row, absent, timed, warm_seconds
 from radjax.radiation.result import SourceResult
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.survey import Survey
 from tests.cases import flight
 
 AIRBORNE = SHARED / "airborne"

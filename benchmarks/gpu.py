@@ -14,8 +14,8 @@ from benchmarks.main_job import THREE_SOURCES, reference_values
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.simulation import PAPER_CRACKS, simulate_cracks
 from radjax.cracks.solver import voltage_change
-from radjax.inference.devices import on_cpu
-from radjax.inference.programs import jit
+from radjax.runtime.devices import on_cpu
+from radjax.runtime.programs import jit
 from tests.cases import REFERENCE, THREE_FREE, moments
 
 SHRINK = 2**8 if on_cpu() else 1  # Without a GPU this only shows that the suite runs.

@@ -18,13 +18,13 @@ import radjax
 from benchmarks import baseline
 from benchmarks.common import ROOT, Row, timed, warm_seconds
 from benchmarks.main_job import THREE_SOURCES, run_command, three_source_model
-from radjax.inference.devices import in_parallel
-from radjax.inference.guide import prior_guide
+from radjax.inference.guide.mixture import prior_guide
 from radjax.inference.moves.random_walk import nudge_component
-from radjax.inference.noise import make_key
 from radjax.inference.population import draw_population, sweep
-from radjax.inference.programs import jit
 from radjax.inference.target import Target
+from radjax.runtime.devices import in_parallel
+from radjax.runtime.programs import jit
+from radjax.runtime.random_numbers import make_key
 from tests.cases import THREE_FREE, position_errors
 from tests.command import COMMAND, flags
 

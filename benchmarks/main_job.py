@@ -11,13 +11,13 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from radjax.radiation.problem import Assumptions, pose
 
 import radjax
 from benchmarks import baseline
 from benchmarks.common import DATA, SHARED, Row, absent, timed, warm_seconds
-from radjax.inference.devices import in_parallel
-from radjax.inference.programs import jit
-from radjax.radiation.problem import Assumptions, pose
+from radjax.runtime.devices import in_parallel
+from radjax.runtime.programs import jit
 from tests.cases import FAINT, REFERENCE, THREE_FIXED, THREE_FREE, moments, position_errors
 
 THREE_SOURCES = DATA / "three_sources_16s.csv"
@@ -149,11 +149,11 @@ def likelihood_rate() -> Row:
 
     def rates(block: int) -> Iterator[float]:
         draws = np.random.default_rng(0).normal(size=(size // block, 9, block))
-        scenes = jax.jit(jax.vmap(lambda flat: model.scene(model.form.position(flat, np.full(block, 3)))))(
+        scenes = jax.jit(jax.vmap(lambda flat: model.scene(model.spec.position(flat, np.full(block, 3)))))(
             draws
         )
         sources = jax.device_put(draws.transpose(0, 2, 1).reshape(-1, block, 3, 3))
-        likelihood = jax.vmap(model.form.log_likelihood, in_axes=(-1, None))
+        likelihood = jax.vmap(model.spec.log_likelihood, in_axes=(-1, None))
         ours = jit(lambda scenes, data: jax.lax.map(lambda scene: likelihood(scene, data), scenes))
         theirs = jax.jit(partial(jax.lax.map, jax.vmap(baseline.log_likelihood)))
         for call in (partial(ours, scenes, model.data), partial(theirs, sources)):

@@ -10,7 +10,7 @@ import xarray as xr
 
 import radjax
 from benchmarks.common import DATA, Row, timed
-from radjax.inference import guided_smc
+from radjax.inference.samplers import guided_smc
 from tests.cases import FAINT, THREE_FREE, moments
 
 THREE_SOURCES = DATA / "three_sources_16s.csv"

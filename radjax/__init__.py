@@ -12,15 +12,15 @@ if TYPE_CHECKING:
     from radjax.cracks.finding import find_cracks
     from radjax.cracks.measurements import Measurements
     from radjax.cracks.simulation import simulate_cracks
-    from radjax.inference.model import Model, Scene
+    from radjax.infer import best_fit, infer
     from radjax.loading import load
-    from radjax.radiation.locate import locate
+    from radjax.model.model import Model, Scene
     from radjax.radiation.analysis.planning import plan
+    from radjax.radiation.locate import locate
     from radjax.radiation.model.response import Response
-    from radjax.radiation.reading import read_survey
     from radjax.radiation.simulate import simulate
-    from radjax.radiation.survey import Survey
-    from radjax.results.infer import best_fit, infer
+    from radjax.radiation.survey.reading import read_survey
+    from radjax.radiation.survey.survey import Survey
     from radjax.results.result import Result
     from radjax.sweeping import study, sweep
     from radjax.sweeps.result import Sweep

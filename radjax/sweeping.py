@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference.model import Model
+from radjax.infer import infer
 from radjax.inference.samples import Progress
+from radjax.model.model import Model
 from radjax.radiation.locate import locate
 from radjax.radiation.model import problem
 from radjax.radiation.model.assumptions import DEFAULT_COUNT_PRIOR
 from radjax.radiation.model.noise import Robust
-from radjax.radiation.reading import read_positions, read_survey
-from radjax.results.infer import infer
+from radjax.radiation.survey.reading import read_positions, read_survey
 from radjax.sweeps import designs
 from radjax.sweeps.jobs import SAMPLING, Job, function_job, keywords_of, model_job, only
 from radjax.sweeps.result import Sweep

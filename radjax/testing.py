@@ -9,15 +9,15 @@ import jax
 import numpy as np
 from scipy.special import ndtri
 
-from radjax.inference.devices import placed
-from radjax.inference.guide import Guide, build_guide
-from radjax.inference.model import Model, TracedModel
-from radjax.inference.modes import Mode
+from radjax.inference.guide.mixture import Guide, build_guide
 from radjax.inference.moves.metropolis import Move
-from radjax.inference.noise import make_key
 from radjax.inference.population import acceptance_rates, draw_population, sweep
-from radjax.inference.precision import chosen_precision
+from radjax.inference.search.modes import Mode
 from radjax.inference.target import Target
+from radjax.model.model import Model, TracedModel
+from radjax.model.precision import chosen_precision
+from radjax.runtime.devices import placed
+from radjax.runtime.random_numbers import make_key
 
 FALSE_ALARM = 1e-3
 
@@ -80,10 +80,10 @@ def _run(
 
 def _made_up_guide(model: TracedModel, rng: np.random.Generator) -> Guide:
     """Broad, correlated, overlapping modes, which the prior's draws often fall into."""
-    parameters, shared = len(model.form.names), model.form.shared_size
+    parameters, shared = len(model.spec.names), model.spec.shared_size
     possible = np.asarray(model.log_counts) > -np.inf
     modes = []
-    for count in np.minimum([1, 2, 2], model.form.slots):
+    for count in np.minimum([1, 2, 2], model.spec.slots):
         size = count * parameters + shared
         factor = 0.75 * np.eye(size) + rng.normal(size=(size, size)) * 0.25 / np.sqrt(size)
         covariance, centre = factor @ factor.T, 0.4 * rng.normal(size=size)
@@ -107,12 +107,12 @@ def _made_up_guide(model: TracedModel, rng: np.random.Generator) -> Guide:
 
 def _statistics(model: TracedModel, position: Any) -> dict[str, np.ndarray]:
     """Label-free numbers of each particle."""
-    live = np.arange(model.form.slots)[:, None] < position.count
+    live = np.arange(model.spec.slots)[:, None] < position.count
     statistics = {
         f"count is {count}": 1.0 * (position.count == count)
         for count in np.flatnonzero(np.exp(np.asarray(model.log_counts)) > 0.01)
     }
-    for name, latent in zip(model.form.names, np.moveaxis(position.components, 1, 0) * live, strict=True):
+    for name, latent in zip(model.spec.names, np.moveaxis(position.components, 1, 0) * live, strict=True):
         total, squares = latent.sum(axis=0), (latent**2).sum(axis=0)
         statistics |= {
             f"sum of {name}": total,

@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from radjax.radiation.problem import Assumptions, pose
 from scipy import stats
 
 import radjax
@@ -20,7 +21,6 @@ from radjax.cracks.coordinates import NAMES, to_ends
 from radjax.cracks.geometry import crossing
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.order import host_voltage_change
-from radjax.radiation.problem import Assumptions, pose
 from radjax.results.estimates import estimate
 
 POINTS = np.linspace(0.02, 0.98, 49)  # Where the ranks' distribution function is compared.

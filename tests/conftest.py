@@ -15,7 +15,7 @@ gc.set_threshold(200_000)
 @pytest.fixture(scope="session", autouse=True)
 def warm_up():
     """Compile a program only when a run needs it. Gives the step that would compile them all beforehand."""
-    from radjax.inference import guided_smc
+    from radjax.inference.samplers import guided_smc
 
     original = guided_smc.warm_up
     with pytest.MonkeyPatch.context() as patch:
@@ -25,4 +25,4 @@ def warm_up():
 
 @pytest.fixture
 def compiling_ahead(warm_up, monkeypatch):
-    monkeypatch.setattr("radjax.inference.guided_smc.warm_up", warm_up)
+    monkeypatch.setattr("radjax.inference.samplers.guided_smc.warm_up", warm_up)

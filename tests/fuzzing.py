@@ -11,8 +11,8 @@ import pandas as pd
 import radjax
 from radjax.cracks.electrodes import electrode_angles
 from radjax.cracks.measurements import read_measurements
-from radjax.radiation.geography import Frame
-from radjax.radiation.reading import read_positions
+from radjax.radiation.survey.geography import Frame
+from radjax.radiation.survey.reading import read_positions
 
 PIECES = [
     *',;\t|\n\r "#.-+e09µ()[]{}$*:/%\x00\ufeff−٣²',

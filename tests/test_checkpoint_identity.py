@@ -12,9 +12,10 @@ import toy
 from cases import DATA, THREE_FREE
 
 import radjax
-from radjax.inference import guided_smc, priors
-from radjax.inference.checkpoint import Checkpoint, as_one_job
-from radjax.inference.team import Team
+from radjax.inference.samplers import guided_smc
+from radjax.model import priors
+from radjax.runtime.checkpoint import Checkpoint, as_one_job
+from radjax.runtime.sharding import Sharding
 
 
 def opened(path, **given):
@@ -50,7 +51,7 @@ def test_a_copy_of_the_file_and_another_device_are_the_same_job(tmp_path):
 
 def test_another_release_refuses_it_by_name_and_leaves_it(tmp_path, monkeypatch):
     saved = opened(tmp_path / "run.npz").path.read_bytes()
-    monkeypatch.setattr("radjax.inference.checkpoint.release", lambda: "another")
+    monkeypatch.setattr("radjax.runtime.checkpoint.release", lambda: "another")
     with pytest.raises(radjax.InputError, match=r"run\.npz: .* another release"):
         opened(tmp_path / "run.npz")
     assert (tmp_path / "run.npz").read_bytes() == saved
@@ -76,6 +77,6 @@ def test_a_machine_that_rounds_otherwise_resumes(job, tmp_path, monkeypatch):
     first, tabulate = job(particles=256, checkpoint=tmp_path / "run.npz"), priors.tabulate
     monkeypatch.setattr(priors, "tabulate", lambda *given: tabulate(*given) * (1 + 3e-7))
     monkeypatch.setattr(guided_smc, "island_size", lambda *given: 64)
-    monkeypatch.setattr(Team, "run", None)
+    monkeypatch.setattr(Sharding, "run", None)
     second = job(particles=256, checkpoint=tmp_path / "run.npz")
     np.testing.assert_array_equal(second.draws["log_likelihood"], first.draws["log_likelihood"])

@@ -14,7 +14,7 @@ from command import COMMAND, flags, radjax_command
 
 import radjax
 from radjax.cli.running import output_names
-from radjax.inference.programs import Program
+from radjax.runtime.programs import Program
 
 SURVEY = DATA / "three_sources_16s.csv"
 
@@ -79,7 +79,7 @@ def test_a_damaged_program_is_compiled_again(tmp_path, monkeypatch):
     def double(numbers):
         return 2 * numbers
 
-    monkeypatch.setattr("radjax.inference.programs._folder", tmp_path)
+    monkeypatch.setattr("radjax.runtime.programs._folder", tmp_path)
     assert Program(double)(3.0) == 6
     (filed,) = tmp_path.iterdir()
     filed.write_bytes(filed.read_bytes()[:100])

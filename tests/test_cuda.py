@@ -9,14 +9,14 @@ import pytest
 from cases import DATA, THREE_FREE
 
 import radjax
-from radjax.inference import smc
-from radjax.inference.guide import build_guide
-from radjax.inference.modes import Spring, climb_from_best
-from radjax.inference.noise import key_words
-from radjax.inference.population import default_sweep
-from radjax.inference.programs import Program
-from radjax.inference.search import Search
+from radjax.inference.guide.mixture import build_guide
+from radjax.inference.population import default_moves
+from radjax.inference.samplers import smc
+from radjax.inference.search.modes import Spring, climb_from_best
+from radjax.inference.search.search import Search
 from radjax.inference.target import Target
+from radjax.runtime.programs import Program
+from radjax.runtime.random_numbers import key_words
 
 SURVEY = DATA / "three_sources_16s.csv"
 
@@ -74,11 +74,11 @@ def test_every_likelihood_as_a_gpu_would_get_it(job, monkeypatch):
     with pytest.raises(PosedError) as posed:
         job()
     (model,) = posed.value.args
-    target, moves = Target(model, build_guide(model), 0.0, 0.1), default_sweep(model.form)
+    target, moves = Target(model, build_guide(model), 0.0, 0.1), default_moves(model.spec)
     card = SimpleNamespace(platform="gpu", process_index=0, memory_stats=lambda: {"bytes_limit": 60 * 2**30})
-    monkeypatch.setattr("radjax.inference.devices.devices", lambda: [card])
+    monkeypatch.setattr("radjax.runtime.devices.devices", lambda: [card])
     island, _ = smc.start.jitted.eval_shape(key_words(0), target, size=2**20, moves=moves)
     assert faults(lowered(smc.advance.jitted, island, target, 1, smc.GUIDED, moves=moves)) == []
-    springs = Spring(*np.zeros((2, 8, len(model.form.rows))))
-    starts = np.zeros((len(model.form.rows), 8, 2)), np.ones(8, np.int32)
+    springs = Spring(*np.zeros((2, 8, len(model.spec.rows))))
+    starts = np.zeros((len(model.spec.rows), 8, 2)), np.ones(8, np.int32)
     assert faults(lowered(climb_from_best.jitted, model, *starts, springs)) == []

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import radjax
-from radjax.radiation.geography import Frame
+from radjax.radiation.survey.geography import Frame
 from radjax.results.clusters import clouds
 
 ONE = pd.DataFrame({"x": [3.0], "y": [4.0], "counts": [500], "exposure": [10]})

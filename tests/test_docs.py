@@ -15,7 +15,7 @@ import radjax
 from radjax.cli import app
 from radjax.cli.cracks import cracks
 from radjax.cli.locate import locate
-from radjax.results.infer import METHODS
+from radjax.infer import METHODS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -13,7 +13,7 @@ import pytest
 from shared_data import DATA, shared
 
 from radjax.errors import InputError
-from radjax.radiation.reading import read_survey
+from radjax.radiation.survey.reading import read_survey
 from radjax.tables import files
 
 FAULTS = DATA / "faults"

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from radjax.radiation.likelihoods import LIKELIHOODS
+from radjax.radiation.problem import Assumptions, pose
 from shared_data import shared
 
 import radjax
-from radjax.radiation.dropouts import split_dropouts
-from radjax.radiation.likelihoods import LIKELIHOODS
-from radjax.radiation.problem import Assumptions, pose
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.dropouts import split_dropouts
+from radjax.radiation.survey.survey import Survey
 
 
 def walk(mean, lost=slice(0)):

@@ -6,15 +6,15 @@ import jax
 import numpy as np
 import pytest
 from cases import flight, matern
-
-import radjax
-from radjax.inference.model import Scene
 from radjax.radiation.ground import GROUP_SIZES, compact_order
 from radjax.radiation.ground_accounts import best_account
 from radjax.radiation.ground_choice import scout
 from radjax.radiation.ground_fit import Residue, Texture
 from radjax.radiation.problem import Assumptions, pose
-from radjax.radiation.survey import Survey
+
+import radjax
+from radjax.model.model import Scene
+from radjax.radiation.survey.survey import Survey
 
 NOTHING = Scene(dict.fromkeys(("x", "y", "strength"), np.ones(1)), np.zeros(1, bool), {"signal_error": 0.0})
 SOURCE = (43.0, 26.0, 2e4)

@@ -3,15 +3,15 @@
 import jax
 import numpy as np
 import pytest
+from radjax.radiation.likelihoods import poisson, robust
+from radjax.radiation.physics import expected_counts
+from radjax.radiation.problem import Assumptions, pose
 from scipy import stats
 
 import radjax
 from radjax.errors import InputError
-from radjax.inference.model import Scene
-from radjax.radiation.likelihoods import poisson, robust
-from radjax.radiation.physics import expected_counts
-from radjax.radiation.problem import Assumptions, pose
-from radjax.radiation.survey import Survey
+from radjax.model.model import Scene
+from radjax.radiation.survey.survey import Survey
 
 SOURCES = np.array([[12.0, 7.0, 9e4], [31.0, 22.0, 2e4]])
 RATE = 40.0

@@ -21,7 +21,7 @@ from numpyro.distributions.transforms import AffineTransform
 from scipy.interpolate import CubicSpline
 
 import radjax
-from radjax.inference.fingerprints import OpaqueError, fingerprint
+from radjax.runtime.fingerprints import OpaqueError, fingerprint
 
 
 def scaled(k):

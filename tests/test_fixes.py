@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from shared_data import DATA, shared
 
-from radjax.radiation.reading import read_survey
+from radjax.radiation.survey.reading import read_survey
 
 ROWS = np.arange(300)
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from radjax.radiation.hot_spots import find_hot_spots
 from shared_data import DATA, shared
 
 import radjax
-from radjax.radiation.dropouts import split_dropouts, unmeasured_places
-from radjax.radiation.hot_spots import find_hot_spots
-from radjax.radiation.survey import Frame
+from radjax.radiation.survey.dropouts import split_dropouts, unmeasured_places
+from radjax.radiation.survey.survey import Frame
 
 FAULTS = DATA / "faults"
 

@@ -9,13 +9,13 @@ from cases import DATA, THREE_FREE
 from command import COMMAND, flags
 
 import radjax
-from radjax.inference.checkpoint import Checkpoint
+from radjax.runtime.checkpoint import Checkpoint
 
 SAVED = DATA / "format_1"
 SURVEYS = DATA / "three_sources_16s.csv", DATA / "three_sources_48s.csv"
 FULL_DISK = """
 import resource, sys, numpy as np, radjax, radjax.results.plots as plots
-import radjax.inference.checkpoint as saving
+import radjax.runtime.checkpoint as saving
 result, cells = radjax.load(sys.argv[1] + "/sources.nc"), radjax.load(sys.argv[1] + "/sweep.nc")
 figure, checkpoint = plots.figure_of(result.plot), saving.Checkpoint("old.npz")
 checkpoint.keep("island", np.zeros(9999))
@@ -34,7 +34,7 @@ for write in (
 """
 # The job stays in one call that, like a compilation, does not return to Python on a signal.
 STUCK = """
-import hashlib, signal, sys, numpy as np, radjax.cli, radjax.files, radjax.inference.checkpoint as saving
+import hashlib, signal, sys, numpy as np, radjax.cli, radjax.files, radjax.runtime.checkpoint as saving
 def job():
     checkpoint = saving.Checkpoint("run.npz")
     checkpoint.open("origin")

@@ -20,10 +20,10 @@ import radjax
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.problem import Assumptions, crack_model
 from radjax.files import replacing
-from radjax.inference import guided_smc
-from radjax.inference.checkpoint import Checkpoint, users_code
-from radjax.inference.fingerprints import fingerprint
-from radjax.inference.team import Team
+from radjax.inference.samplers import guided_smc
+from radjax.runtime.checkpoint import Checkpoint, users_code
+from radjax.runtime.fingerprints import fingerprint
+from radjax.runtime.sharding import Sharding
 
 SURVEY = DATA / "three_sources_16s.csv"
 KNOWN = REFERENCE["three_sources"]["16s"]
@@ -161,7 +161,7 @@ def test_a_finished_run_is_saved_whole_and_what_a_kill_left_is_removed(tmp_path,
     killed_write.__enter__().write_text("half")
     expected = radjax.locate(SURVEY, checkpoint=path, **settings).to_dict()
     assert list(tmp_path.iterdir()) == [path]
-    monkeypatch.setattr(Team, "run", None)
+    monkeypatch.setattr(Sharding, "run", None)
     assert radjax.locate(SURVEY, checkpoint=path, **settings).to_dict() == expected
 
 
@@ -173,7 +173,7 @@ def test_double_precision_changes_no_global_setting():
 
 
 def test_a_run_too_large_is_refused_with_a_size_that_fits(monkeypatch):
-    monkeypatch.setattr("radjax.inference.memory.available_bytes", lambda: 2**31)
+    monkeypatch.setattr("radjax.runtime.memory.available_bytes", lambda: 2**31)
     with pytest.raises(radjax.InputError, match=r"use --particles \d+ or fewer"):
         radjax.locate(SURVEY, particles=2**24, **THREE_FREE)
 

@@ -3,11 +3,11 @@
 import jax
 import numpy as np
 import pytest
+from radjax.radiation.likelihoods import poisson, robust
+from radjax.radiation.physics import Readings
 from scipy import stats
 
 from radjax import Scene
-from radjax.radiation.likelihoods import poisson, robust
-from radjax.radiation.physics import Readings
 
 ERRORS = {"signal_error": 0.1, "background_error": 0.03}
 

@@ -12,7 +12,7 @@ from radjax.inference.moves.guided import jump, orbit
 from radjax.inference.moves.langevin import langevin
 from radjax.inference.moves.random_walk import nudge_component, nudge_shared
 from radjax.inference.moves.split_merge import split_or_merge
-from radjax.inference.population import default_sweep
+from radjax.inference.population import default_moves
 from radjax.testing import prior_recovery
 
 
@@ -52,7 +52,7 @@ def test_split_and_merge_need_no_amount():
 
 def test_all_moves_together_return_a_constrained_prior():
     model = peaks_model(residuals=gentle_residuals, allowed=apart)
-    recovery = prior_recovery(model, default_sweep(model.traced().form), sweeps=8)
+    recovery = prior_recovery(model, default_moves(model.traced().spec), sweeps=8)
     assert recovery.passed, recovery
 
 

@@ -5,16 +5,16 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from radjax.radiation.likelihoods import gaussian
+from radjax.radiation.problem import Assumptions, pose
 from scipy import stats
 from scipy.special import gammaln, softmax
 from shared_data import DATA
 
 import radjax
-from radjax.inference import priors
-from radjax.inference.model import Scene
 from radjax.inference.moves.gibbs import gibbs_amount
-from radjax.radiation.likelihoods import gaussian
-from radjax.radiation.problem import Assumptions, pose
+from radjax.model import priors
+from radjax.model.model import Scene
 
 BACKGROUND = radjax.read_survey(pd.DataFrame({"counts": [22], "exposure": [24]}), positions=False)
 SURVEY = radjax.read_survey(DATA / "faint.csv")

@@ -7,14 +7,14 @@ import pytest
 from scipy import stats
 from toy import CHANNELS, NOISE, peaks_model
 
-from radjax.inference import quantiles
-from radjax.inference.guide import build_guide
+from radjax.inference.guide.mixture import build_guide
 from radjax.inference.moves import metropolis
 from radjax.inference.moves.birth_death import balanced_birth_or_death
 from radjax.inference.moves.gibbs import gibbs_amount
 from radjax.inference.moves.mixture_steps import step_amount, step_place, step_shared
-from radjax.inference.noise import make_key
 from radjax.inference.target import Target
+from radjax.model import quantiles
+from radjax.runtime.random_numbers import make_key
 from radjax.testing import prior_recovery
 
 FLAT = {"centre": "uniform(0, 10)", "height": "uniform(0, 3)"}
@@ -48,7 +48,7 @@ def test_one_gibbs_step_draws_from_the_exact_conditional(height, beta):
     size, shape = 2**14, np.exp(-((CHANNELS - 5) ** 2) / 0.5)
     model = peaks_model(component=FLAT, count="binomial(1, 0.4)", data=height * shape).traced()
     # All latent numbers are zero: one peak at 5, of height 1.5, on a floor of 0.
-    position = model.form.position(jnp.zeros((3, size)), jnp.ones(size, jnp.int32))
+    position = model.spec.position(jnp.zeros((3, size)), jnp.ones(size, jnp.int32))
     moved, info = jax.device_get(one_gibbs_step(position, Target(model, build_guide(model), beta)))
 
     sd = NOISE / np.sqrt(beta * shape @ shape)

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
+from radjax.radiation.planning import information_gain
+from radjax.radiation.planning_noise import Noise
+from radjax.radiation.witnesses import Signature, Witnesses
 from scipy.special import logsumexp
 from typer.testing import CliRunner
 
 import radjax
 from radjax.cli.plan import plan as plan_command
-from radjax.inference import priors
-from radjax.radiation.geography import Frame
-from radjax.radiation.planning import information_gain
-from radjax.radiation.planning_noise import Noise
-from radjax.radiation.witnesses import Signature, Witnesses
+from radjax.model import priors
+from radjax.radiation.survey.geography import Frame
 from radjax.results.plots import figure_of
 
 POISSON = {"likelihood": "poisson", "background_rate": 1.0}

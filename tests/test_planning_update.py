@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from cases import moments
 from numpyro import distributions
+from radjax.radiation.rebuilding import rebuild
 
 import radjax
-from radjax.radiation.geography import Frame
-from radjax.radiation.rebuilding import rebuild
+from radjax.radiation.survey.geography import Frame
 
 POISSON = {"likelihood": "poisson", "background_rate": 1.0}
 KNOWN, HIDDEN = (22, 71, 600), (75, 25, 15)

@@ -13,8 +13,8 @@ from cases import DATA
 import radjax
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.problem import Assumptions, crack_model
-from radjax.inference import priors
-from radjax.inference.precision import needs_float64
+from radjax.model import priors
+from radjax.model.precision import needs_float64
 from radjax.radiation import problem
 from radjax.results.estimates import describe
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from radjax import InputError
-from radjax.inference import priors, quantiles
+from radjax.model import priors, quantiles
 
 LATENT = np.linspace(-4.5, 4.5, 73) + 0.0013
 

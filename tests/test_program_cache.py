@@ -11,11 +11,11 @@ from cases import DATA
 
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.problem import Assumptions, crack_model
-from radjax.inference import program_files, programs
-from radjax.inference.fingerprints import is_own
-from radjax.inference.programs import Program
 from radjax.radiation import problem
-from radjax.radiation.reading import read_survey
+from radjax.radiation.survey.reading import read_survey
+from radjax.runtime import program_files, programs
+from radjax.runtime.fingerprints import is_own
+from radjax.runtime.programs import Program
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def triple(numbers):
 
 
 def value(model):
-    return model.log_likelihood(model.form.position(np.zeros(len(model.form.rows)), np.int32(1)))
+    return model.log_likelihood(model.spec.position(np.zeros(len(model.spec.rows)), np.int32(1)))
 
 
 def test_an_edited_likelihood_is_compiled_anew(folder):
@@ -63,7 +63,7 @@ def test_every_model_of_radjax_is_filed_but_not_with_a_move_of_the_users():
         models.append(problem.pose(survey, survey, assumed).model())
     for model in models:
         assert is_own(programs._described(jax.tree.structure(model.traced())))
-    assert not is_own(models[0].traced().form._replace(moves=(triple,)))
+    assert not is_own(models[0].traced().spec._replace(moves=(triple,)))
 
 
 def test_one_wrong_bit_or_another_name_is_noticed(filed):

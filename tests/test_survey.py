@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from pyproj import Geod
 
 from radjax.errors import InputError
-from radjax.radiation.reading import read_survey
-from radjax.radiation.survey import Frame, Survey
+from radjax.radiation.survey.reading import read_survey
+from radjax.radiation.survey.survey import Frame, Survey
 
 PLAIN = {"x": [0, 1], "y": [0, 0], "counts": [3, 4], "exposure": 2}
 

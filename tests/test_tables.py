@@ -265,7 +265,7 @@ def test_times(read, first, second, start):
 def test_a_short_file_loads_no_heavy_library(read):
     read("x,y,counts,exposure\n0,0,1,1\n")
     code = (
-        "import sys; from radjax.radiation.reading import read_survey; read_survey('t.csv');"
+        "import sys; from radjax.radiation.survey.reading import read_survey; read_survey('t.csv');"
         "print({'jax', 'pandas', 'pyproj', 'openpyxl'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

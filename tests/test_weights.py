@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.special import ndtri
 
-from radjax.inference.arrays import quick_log
-from radjax.inference.noise import draw_noise, make_key, normal_quantile
-from radjax.inference.weights import keeps_effective, next_step, reweight
+from radjax.inference.tempering import keeps_effective, next_step, reweight
+from radjax.runtime.arrays import quick_log
+from radjax.runtime.random_numbers import draw_noise, make_key, normal_quantile
 
 step = jax.jit(lambda log_weights: next_step(log_weights, 1.0, keeps_effective(0.5)))
 

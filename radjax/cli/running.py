@@ -54,7 +54,7 @@ def report_error(error: RadjaxError, file: Path | None = None) -> None:
 
 def cache_compilations() -> None:
     """Keep compiled programs between runs, in the user's cache folder unless JAX was told of another."""
-    from radjax.inference.programs import keep_programs_in
+    from radjax.runtime.programs import keep_programs_in
 
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = Path(os.environ.get("JAX_COMPILATION_CACHE_DIR") or home) / "radjax"

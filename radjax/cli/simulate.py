@@ -78,9 +78,9 @@ def simulate(
             table.to_csv(temporary, index=False)
 
 
-def numbers(text: str, flag: str, form: str) -> list[float]:
+def numbers(text: str, flag: str, spec: str) -> list[float]:
     """The numbers of an option written as `form`."""
     try:
-        return [float(part) for part, _ in zip(text.split(","), form.split(","), strict=True)]
+        return [float(part) for part, _ in zip(text.split(","), spec.split(","), strict=True)]
     except ValueError:
         raise InputError(f"{flag} {text!r} cannot be read; write {form} with a point for decimals.") from None

@@ -16,8 +16,8 @@ from jaxtyping import Float
 from scipy.special import betainc
 
 from radjax.cracks.galerkin import AnyArray
-from radjax.inference.arrays import stored
-from radjax.inference.quantiles import KNOTS, to_values
+from radjax.model.quantiles import KNOTS, to_values
+from radjax.runtime.arrays import fusion_barrier
 
 NAMES = ("p", "q", "u", "v")
 END_POINTS = ("x1", "y1", "x2", "y2")
@@ -51,7 +51,7 @@ def to_ends(latent: Float[AnyArray, "4 *batch"]) -> Float[AnyArray, "4 *batch"]:
     to_disk = xp.sqrt(-xp.expm1(-square / 2) / square)
     along = to_disk * (1 - half) * (p * cos + q * sin)
     across = to_disk * xp.sqrt(1 - half**2) * (q * cos - p * sin)
-    along, across, half, cos, sin = stored((along, across, half, cos, sin))
+    along, across, half, cos, sin = fusion_barrier((along, across, half, cos, sin))
     tips = along - half, along + half
     return xp.stack([part for tip in tips for part in (tip * cos - across * sin, tip * sin + across * cos)])
 

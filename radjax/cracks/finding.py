@@ -23,13 +23,13 @@ from radjax.cracks.problem import (
 )
 from radjax.cracks.result import CrackResult, end_point_draws
 from radjax.errors import InputError
-from radjax.inference.checkpoint import as_one_job
-from radjax.inference.devices import placed
+from radjax.infer import infer
 from radjax.inference.moves.random_walk import nudge_shared
-from radjax.inference.priors import Prior
 from radjax.inference.samples import Progress
-from radjax.results.infer import infer
+from radjax.model.priors import Prior
 from radjax.results.result import Result
+from radjax.runtime.checkpoint import as_one_job
+from radjax.runtime.devices import placed
 from radjax.tables import Source
 
 HIGHEST_ORDER = 16  # Beyond it a run takes minutes, so the user must ask.

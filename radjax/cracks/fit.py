@@ -9,8 +9,8 @@ from radjax.cracks.coordinates import NAMES, to_ends
 from radjax.cracks.likelihood import Readings
 from radjax.cracks.order import Order, choose_order, host_voltage_change
 from radjax.cracks.protocol import Protocol
-from radjax.inference.model import Model
-from radjax.results.infer import best_fit
+from radjax.infer import best_fit
+from radjax.model.model import Model
 from radjax.results.result import Result
 
 DRAWS, ALARM, HARMONICS = 8, 0.001, 6

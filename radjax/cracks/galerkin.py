@@ -22,7 +22,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float
 
-from radjax.inference.arrays import quick_log, stored
+from radjax.runtime.arrays import fusion_barrier, quick_log
 
 Kind = Literal["insulating", "conducting"]
 GAIN: dict[Kind, float] = {"insulating": 4 / np.pi, "conducting": -4 / np.pi}
@@ -93,7 +93,7 @@ def interactions(
         x, y = x1 + along * (x2 - x1), y1 + along * (y2 - y1)
         # A node stands for a stretch of crack, whose field levels off within 1/2π of its length.
         core = ((x2 - x1) ** 2 + (y2 - y1) ** 2) * (np.sin(angle) / (4 * count)) ** 2 + 1e-12
-        return stored((x, y, 1 - x**2 - y**2, core))
+        return fusion_barrier((x, y, 1 - x**2 - y**2, core))
 
     x, y, depth, core = (part[:, None] for part in nodes(ends))
     u, v, other_depth, other_core = nodes(others)

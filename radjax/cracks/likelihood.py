@@ -17,8 +17,8 @@ from radjax.cracks.coordinates import NAMES, to_ends
 from radjax.cracks.galerkin import AnyArray, Kind
 from radjax.cracks.protocol import Protocol
 from radjax.cracks.solver import voltage_change
-from radjax.inference.arrays import stored
-from radjax.inference.model import Scene, working_residual
+from radjax.model.model import Scene, working_residual
+from radjax.runtime.arrays import fusion_barrier
 
 
 @jax.tree_util.register_dataclass
@@ -79,7 +79,7 @@ def allowed(scene: Scene, _: Readings) -> Bool[Array, ""]:
 
 
 def _ends(scene: Scene) -> Float[Array, "4 slot"]:
-    return stored(to_ends(jnp.stack([scene.components[name] for name in NAMES])))
+    return fusion_barrier(to_ends(jnp.stack([scene.components[name] for name in NAMES])))
 
 
 def misfit(scene: Scene, readings: Readings) -> Float[Array, " row"]:

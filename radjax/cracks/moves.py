@@ -10,14 +10,14 @@ from jaxtyping import Array, Float
 
 from radjax.cracks.coordinates import VOLUME, to_ends, to_latent
 from radjax.cracks.likelihood import misfit
-from radjax.inference import quantiles
-from radjax.inference.arrays import pick, select, spread
-from radjax.inference.model import over_batch
 from radjax.inference.moves.birth_death import birth_or_death
 from radjax.inference.moves.metropolis import Proposal, log_normal, one_component
-from radjax.inference.noise import Noise
-from radjax.inference.position import Position
 from radjax.inference.target import Particle, Target
+from radjax.model import quantiles
+from radjax.model.model import over_batch
+from radjax.model.position import Position
+from radjax.runtime.arrays import pick, select, spread
+from radjax.runtime.random_numbers import Noise
 
 # Table 1, hottest first: the temperatures, and the half-widths of translations and rotations at each.
 TEMPERATURES = (np.inf, 7.5, 4.0, 2.0, 1.5, 1.0)
@@ -103,8 +103,8 @@ def redraw_variance(noise: Noise, particle: Particle, target: Target) -> Proposa
     which is so near it that nearly all are accepted. The ratio makes it exact, under any prior.
     """
     position, model = particle.position, target.model
-    rows, index = len(model.data.voltage), [name for name, _ in model.form.shared].index("noise_variance")
-    scene, table = model.scene(position), model.tables[len(model.form.names) + index]
+    rows, index = len(model.data.voltage), [name for name, _ in model.spec.shared].index("noise_variance")
+    scene, table = model.scene(position), model.tables[len(model.spec.names) + index]
     variance = scene.shared["noise_variance"]
     mean_square = over_batch(lambda one: jnp.mean(misfit(one, model.data) ** 2), position)(scene)
     # The guide already has the posterior's width, so with one the likelihood counts in full.

@@ -13,8 +13,8 @@ from radjax.cracks.galerkin import GAIN, Kind, couplings
 from radjax.cracks.likelihood import Readings
 from radjax.cracks.measurements import Measurements
 from radjax.errors import InputError
-from radjax.inference import priors
-from radjax.inference.model import Model
+from radjax.model import priors
+from radjax.model.model import Model
 
 PAPER_INTENSITY = 0.37
 FIRST_SLOTS, DEFAULT_CAP, MOST_CRACKS = 5, 8, 16

@@ -12,10 +12,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from radjax.cracks.batched_linalg import across_lanes, invert
 from radjax.cracks.galerkin import GAIN, Kind, contract, couplings, interactions, system
-from radjax.cracks.lanes import across_lanes, invert
 from radjax.cracks.protocol import Protocol
-from radjax.inference.arrays import stored
+from radjax.runtime.arrays import fusion_barrier
 
 Ends = Float[Array, "4 slot"]
 
@@ -58,7 +58,7 @@ def _inverse(ends: Ends, order: int, kind: Kind) -> Float[Array, "term term"]:
 @partial(jax.custom_jvp, nondiff_argnums=(2, 3))
 def _response(ends: Ends, protocol: Protocol, order: int, kind: Kind) -> Float[Array, " row"]:
     """Bᵀ S⁻¹ B between each row's driving and sensing electrodes."""
-    b = stored(couplings(ends, protocol.electrodes, order, kind)).reshape(-1, len(protocol.patterns))
+    b = fusion_barrier(couplings(ends, protocol.electrodes, order, kind)).reshape(-1, len(protocol.patterns))
     driven = contract("mn,np->mp", _inverse(ends, order, kind), protocol.driven(b))
     return protocol.differences(contract("np,ne->pe", driven, b))
 

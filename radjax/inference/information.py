@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from radjax.inference.arrays import apply
-from radjax.inference.model import TracedModel
-from radjax.inference.position import Position
+from radjax.model.model import TracedModel
+from radjax.model.position import Position
+from radjax.runtime.arrays import apply
 
 
 class Quadratic(NamedTuple):
@@ -22,9 +22,9 @@ def local_quadratic(
     model: TracedModel, place: Callable[[Array], Position], at: Float[Array, " n"]
 ) -> Quadratic:
     """The log-likelihood's gradient and Fisher information by the coordinates that `place` takes."""
-    residuals = model.form.residuals
+    residuals = model.spec.residuals
     if residuals is None:
-        gradient = jax.jacfwd(lambda z: model.form.log_likelihood(model.scene(place(z)), model.data))
+        gradient = jax.jacfwd(lambda z: model.spec.log_likelihood(model.scene(place(z)), model.data))
         hessian, score = jax.jacfwd(lambda z: (gradient(z),) * 2, has_aux=True)(at)
         # Away from a mode some curvatures have the wrong sign; their size still gives the scale.
         curvatures, axes = jnp.linalg.eigh(jnp.nan_to_num(hessian))

@@ -8,9 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from radjax.inference import guide
-from radjax.inference.devices import device_bytes, on_cpu
-from radjax.inference.model import Form
+from radjax.inference.guide import mixture as guide
 from radjax.inference.moves import metropolis
 from radjax.inference.moves.birth_death import birth_or_death
 from radjax.inference.moves.guided import jump, orbit
@@ -18,43 +16,45 @@ from radjax.inference.moves.langevin import langevin
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.moves.random_walk import nudge_component, nudge_shared
 from radjax.inference.moves.split_merge import split_or_merge
-from radjax.inference.noise import draw_noise
 from radjax.inference.target import Particle, Target
+from radjax.model.model import StaticSpec
+from radjax.runtime.devices import device_bytes, on_cpu
+from radjax.runtime.random_numbers import draw_noise
 
 Tally = Float[Array, "move 3"]
 """How often each move was proposed, was accepted, and met a NaN likelihood."""
 
 
-def default_sweep(form: Form, guided: bool = True) -> tuple[Move, ...]:
+def default_moves(spec: StaticSpec, guided: bool = True) -> tuple[Move, ...]:
     """The moves of one sweep, in order."""
-    shared = [nudge_shared] * min(form.shared_size, 2)
-    jumps = [birth_or_death, split_or_merge, birth_or_death] if form.count_is_free else []
+    shared = [nudge_shared] * min(spec.shared_size, 2)
+    jumps = [birth_or_death, split_or_merge, birth_or_death] if spec.count_is_free else []
     local = [
         nudge_component,
-        *([langevin] if form.differentiable else [nudge_component] * 3),
+        *([langevin] if spec.differentiable else [nudge_component] * 3),
         nudge_component,
     ]
     if not guided:
-        return (*jumps, *local, *shared, *form.moves, *local, *shared)
-    return (jump, orbit, *jumps, orbit, *local, *shared, *form.moves, orbit)
+        return (*jumps, *local, *shared, *spec.moves, *local, *shared)
+    return (jump, orbit, *jumps, orbit, *local, *shared, *spec.moves, orbit)
 
 
-def block_size(form: Form, particles: int) -> int:
+def block_size(spec: StaticSpec, particles: int) -> int:
     """How many particles are evaluated at once: within a CPU's cache, or enough to fill a GPU."""
     room = 2**19 if on_cpu() else device_bytes() // 128
     # Where each particle is dear, filling the vector lanes matters more than the nearest cache.
-    most = max(room // form.work, min(8 * room // form.work, 128), 1)
+    most = max(room // spec.work, min(8 * room // spec.work, 128), 1)
     return next(size for size in range(min(most, particles), 0, -1) if particles % size == 0)
 
 
 def draw_population(key: PRNGKeyArray, target: Target, size: int) -> Particle:
     """Draws from the guide. One that the guide throws away has no likelihood."""
-    form = target.model.form
-    block = block_size(form, size)
+    spec = target.model.spec
+    block = block_size(spec, size)
 
     def draw_block(index: Array) -> Particle:
-        noise = draw_noise(jax.random.fold_in(key, index), len(form.rows), (block,))
-        position, kept = guide.draw(target.guide, form, noise)
+        noise = draw_noise(jax.random.fold_in(key, index), len(spec.rows), (block,))
+        position, kept = guide.draw(target.guide, spec, noise)
         particle = target.evaluate(position)
         return particle._replace(log_likelihood=jnp.where(kept, particle.log_likelihood, -jnp.inf))
 
@@ -77,7 +77,7 @@ def sweep(
 
         return jax.lax.fori_loop(0, len(moves), one_step, (block, none))
 
-    width = block_size(target.model.form, size)
+    width = block_size(target.model.spec, size)
     return over_blocks(move_block, particles, none, width, size // width)
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from radjax.inference.guide import Guide, Match, match
-from radjax.inference.model import TracedModel
-from radjax.inference.position import Position
+from radjax.inference.guide.mixture import Guide, Match, match
+from radjax.model.model import TracedModel
+from radjax.model.position import Position
 
 
 class Particle(NamedTuple):
@@ -33,7 +33,7 @@ class Target(NamedTuple):
 
     def evaluate(self, position: Position) -> Particle:
         return Particle(
-            position, self.model.log_likelihood(position), match(self.guide, self.model.form, position)
+            position, self.model.log_likelihood(position), match(self.guide, self.model.spec, position)
         )
 
     def log_density(self, particle: Particle) -> Float[Array, "*batch"]:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from radjax.radiation.geography import Frame
 from radjax.radiation.model.problem import Problem
+from radjax.radiation.survey.geography import Frame
 from radjax.results.result import Result
 
 # Quadrature nodes for a standard normal in the plane, as complex numbers: a Fibonacci lattice.
@@ -58,7 +58,9 @@ class Findings(Result):
         axes, steps = self.problem.axes, self.shielding_allowance[slot] * np.resize(_NODES, len(points["x"]))
         steps -= steps[~np.isnan(points["x"])].mean()
         moved = []
-        for name, values, step in zip("xy", axes.to_model(points["x"], points["y"]), (steps.real, steps.imag), strict=True):
+        for name, values, step in zip(
+            "xy", axes.to_model(points["x"], points["y"]), (steps.real, steps.imag), strict=True
+        ):
             low, high = self.problem.priors[name][:2]
             moved.append((2 * (values + step).clip(low, high) - values - step).clip(low, high))
         return points | dict(zip("xy", axes.to_user(*moved), strict=True))

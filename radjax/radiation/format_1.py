@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from radjax.inference import priors
+from radjax.model import priors
 from radjax.radiation.analysis.hot_spots import hot_spots_of
 from radjax.radiation.findings import Findings
 from radjax.radiation.model.field.residuals import Hyperparameters
@@ -20,10 +20,14 @@ def migrated(result: Findings) -> dict[str, Any]:
     settings = result.settings
     corners = np.array(settings["region_corners"]) @ [1, 1j]
     centre, across, along = corners.mean(), corners[1] - corners[0], corners[3] - corners[0]
-    ranges: dict[str, Any] = {name: (-abs(side) / 2, abs(side) / 2, False) for name, side in (("x", across), ("y", along))}
+    ranges: dict[str, Any] = {
+        name: (-abs(side) / 2, abs(side) / 2, False) for name, side in (("x", across), ("y", along))
+    }
     ranges |= {name: priors.family(prior)[1] for name, prior in settings["priors"].items()}
     axes = (centre.real, centre.imag), float(np.angle(across))
-    record = Record({"given": settings["given"], "axes": axes, "priors": ranges, "field_fit": None}, result.observed)
+    record = Record(
+        {"given": settings["given"], "axes": axes, "priors": ranges, "field_fit": None}, result.observed
+    )
     problem = from_record(record, result.observed, settings, None)
     problem.priors.update(problem.instrument.priors(problem.scales, problem.readings) | problem.priors)
     problem.priors.update(problem.noise.priors)

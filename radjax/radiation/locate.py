@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from radjax.inference.priors import CountPrior, Prior
 from radjax.inference.samples import Progress
+from radjax.model.priors import CountPrior, Prior
 from radjax.radiation.model.assumptions import Assumptions
 from radjax.radiation.model.response import SOURCE_PARAMETERS, Response
-from radjax.radiation.reading import read_survey
 from radjax.radiation.result import SourceResult
 from radjax.radiation.solving import solve_survey
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.reading import read_survey
+from radjax.radiation.survey.survey import Survey
 from radjax.tables import Source
 
 
@@ -88,8 +88,33 @@ def locate(
         >>> result = radjax.locate("survey.csv", background_rate=2.0)
         >>> result.clear, result.sources[0]["x"]["mean"]
     """
-    assumed = Assumptions(likelihood=likelihood,background_rate=background_rate,calibration=calibration,region=region,sources=sources,max_sources=max_sources,count_prior=count_prior,strength_prior=strength_prior,signal_error_prior=signal_error_prior,background_error_prior=background_error_prior,response=response,height=height,attenuation=attenuation,dead_time=dead_time,position_error=position_error,smooth_background=smooth_background,shielding=shielding,)
-    read = partial(read_survey, column=column, exposure=exposure, calibration=calibration, dose_unit=dose_unit, detector=detector)
+    assumed = Assumptions(
+        likelihood=likelihood,
+        background_rate=background_rate,
+        calibration=calibration,
+        region=region,
+        sources=sources,
+        max_sources=max_sources,
+        count_prior=count_prior,
+        strength_prior=strength_prior,
+        signal_error_prior=signal_error_prior,
+        background_error_prior=background_error_prior,
+        response=response,
+        height=height,
+        attenuation=attenuation,
+        dead_time=dead_time,
+        position_error=position_error,
+        smooth_background=smooth_background,
+        shielding=shielding,
+    )
+    read = partial(
+        read_survey,
+        column=column,
+        exposure=exposure,
+        calibration=calibration,
+        dose_unit=dose_unit,
+        detector=detector,
+    )
     survey, measured = read(survey), None if background is None else read(background, positions=False)
     known = None if start is None else dict(zip(SOURCE_PARAMETERS, np.reshape(start, (-1, 3)).T, strict=True))
     sampling = {"method": method, "guide": guide, "particles": particles, "seed": seed, "progress": progress}

@@ -14,18 +14,18 @@ import numpy as np
 
 from radjax.errors import InputError
 from radjax.files import replacing
+from radjax.infer import OPTIONS
 from radjax.radiation import format_1
 from radjax.radiation.analysis import detection_limit, planning
 from radjax.radiation.analysis.plan import Plan
 from radjax.radiation.findings import Findings
-from radjax.radiation.joining import joined, repeats
 from radjax.radiation.model import records
 from radjax.radiation.model.response import Response
 from radjax.radiation.model.scenes import mean_scene
-from radjax.radiation.reading import read_survey
 from radjax.radiation.solving import solve_survey
-from radjax.radiation.survey import Survey
-from radjax.results.infer import OPTIONS
+from radjax.radiation.survey.joining import joined, repeats
+from radjax.radiation.survey.reading import read_survey
+from radjax.radiation.survey.survey import Survey
 from radjax.results.result import Record
 from radjax.tables import Source
 
@@ -69,14 +69,25 @@ class SourceResult(Findings):
             >>> result = result.update("second_pass.csv")
         """
         problem, assumed = self.problem, self.problem.assumptions
-        new = read_survey(readings, column=column, exposure=exposure, calibration=assumed.calibration, dose_unit=dose_unit, detector=detector)
+        new = read_survey(
+            readings,
+            column=column,
+            exposure=exposure,
+            calibration=assumed.calibration,
+            dose_unit=dose_unit,
+            detector=detector,
+        )
         both = joined(problem, new)
         sampling = {name: value for name, value in self.settings.items() if name in CARRIED}
         sampling |= {"particles": particles} | ({} if seed is None else {"seed": seed})
         start = mean_scene(self).components if self.count else None
-        updated = solve_survey(both, problem.measured_background, assumed, start, sampling).recast(SourceResult)
+        updated = solve_survey(both, problem.measured_background, assumed, start, sampling).recast(
+            SourceResult
+        )
         if repeats(problem.survey, both.select(np.arange(len(both))[-len(new) :]).pooled()):
-            updated.warnings.append("The new readings repeat earlier ones, which now count twice; give only new ones.")
+            updated.warnings.append(
+                "The new readings repeat earlier ones, which now count twice; give only new ones."
+            )
         updated.diagnostics["updates"] = self.diagnostics.get("updates", 0) + 1
         return updated
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from radjax.inference.model import Model, Scene
-from radjax.inference.tasks import Status, Task, Verdict
+from radjax.model.model import Model, Scene
+from radjax.model.tasks import Status, Task, Verdict
 from radjax.radiation.model.field.candidates import Candidate, best_candidate
 from radjax.radiation.model.problem import FieldFit, Problem
 from radjax.radiation.model.ranges import Range
@@ -63,7 +63,9 @@ class Locating(Task):
         if not wider or self.reruns == MOST_RERUNS:
             return Verdict(Status.ACCEPTED, self)
         problem = replace(self.problem, priors=self.problem.priors | wider)
-        return Verdict(Revision.RANGE_TOO_NARROW, Locating(problem, self.reruns + 1, self.widened | set(wider)), start)
+        return Verdict(
+            Revision.RANGE_TOO_NARROW, Locating(problem, self.reruns + 1, self.widened | set(wider)), start
+        )
 
 
 @dataclass(frozen=True)
@@ -83,19 +85,25 @@ class Scouting(Task):
         if not (problem.may_have_field and len(problem.survey) >= LEAST_FOR_SCOUTING):
             return False
         shared = dict.fromkeys(problem.priors, 0.0)
-        nothing = Scene(dict.fromkeys(SOURCE_PARAMETERS, np.zeros(0)), np.zeros(0, bool), shared | _unit_level(problem))
+        nothing = Scene(
+            dict.fromkeys(SOURCE_PARAMETERS, np.zeros(0)), np.zeros(0, bool), shared | _unit_level(problem)
+        )
         return problem.residuals_of(nothing).is_patchy
 
     def to_model(self) -> Model:
         return replace(self.model, widen_to=None)
 
     def after_search(self, best: Scene, start: Mapping[str, Any] | None) -> Verdict:
-        chosen = best_candidate(self.problem.residuals_of(best), bool(self.problem.assumptions.smooth_background))
+        chosen = best_candidate(
+            self.problem.residuals_of(best), bool(self.problem.assumptions.smooth_background)
+        )
         # If every source that there was room for is needed, the field may be standing in for more.
         is_full = np.sum(chosen.residuals.scene.live) == self.model.max_count
         if is_full and chosen.field.amplitude and self.model.can_widen:
             return Verdict(Status.COUNT_AT_LIMIT, replace(self, model=self.model.widened()), best.components)
-        return Verdict(Status.ACCEPTED, replace(self, problem=_with_field(self.problem, chosen)), _sources(chosen))
+        return Verdict(
+            Status.ACCEPTED, replace(self, problem=_with_field(self.problem, chosen)), _sources(chosen)
+        )
 
 
 def pressed_ranges(problem: Problem, result: Result) -> dict[str, Range]:

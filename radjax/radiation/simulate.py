@@ -8,21 +8,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference.model import Scene
-from radjax.inference.priors import tabulate
+from radjax.model.model import Scene
+from radjax.model.priors import tabulate
 from radjax.radiation.model.background import Background
 from radjax.radiation.model.instrument import Instrument
 from radjax.radiation.model.model import RadiationModel
 from radjax.radiation.model.noise import Poisson
 from radjax.radiation.model.readings import Readings
 from radjax.radiation.model.region import Axes
-from radjax.radiation.model.response import SOURCE_PARAMETERS, InverseSquare, Response, UsersResponse, check_response
-from radjax.radiation.reading import read_positions
+from radjax.radiation.model.response import (
+    SOURCE_PARAMETERS,
+    InverseSquare,
+    Response,
+    UsersResponse,
+    check_response,
+)
+from radjax.radiation.survey.reading import read_positions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from radjax.radiation.survey import Survey
+    from radjax.radiation.survey.survey import Survey
     from radjax.tables import Source
 
 MAX_READINGS = 5_000_000
@@ -113,9 +119,19 @@ def true_model(
     sources: np.ndarray, response: Response | None = None, attenuation: float = 0.0, dead_time: float = 0.0
 ) -> tuple[RadiationModel, Scene]:
     """The model that a simulation follows, and these rows of sources as a scene."""
-    own = InverseSquare(attenuation or None) if response is None else UsersResponse.of(response, Axes((0.0, 0.0)))
+    own = (
+        InverseSquare(attenuation or None)
+        if response is None
+        else UsersResponse.of(response, Axes((0.0, 0.0)))
+    )
     shared = {name: np.median(tabulate(prior, name)) for name, prior in own.shared_priors.items()}
-    components = dict(zip([*SOURCE_PARAMETERS, *own.source_priors], np.reshape(sources, (len(sources), 3 + len(own.source_priors))).T, strict=True))
+    components = dict(
+        zip(
+            [*SOURCE_PARAMETERS, *own.source_priors],
+            np.reshape(sources, (len(sources), 3 + len(own.source_priors))).T,
+            strict=True,
+        )
+    )
     model = RadiationModel(own, Instrument(dead_time or None), Background("background_scale"), Poisson)
     return model, Scene(components, np.ones(len(sources), bool), shared | {"background_scale": 1.0})
 
@@ -123,7 +139,16 @@ def true_model(
 def true_readings(places: np.ndarray, exposure: Any, efficiency: Any, background_rate: Any) -> Readings:
     """Readings yet to be taken, at rows of (x, y) or (x, y, z)."""
     ones, height_squared = np.ones((1, len(places))), (places[:, 2:] ** 2).sum(axis=1) + 1e-30
-    return Readings(places[:, 0], places[:, 1], height_squared, exposure * ones[0], ones[0], None, efficiency * ones, background_rate * ones)
+    return Readings(
+        places[:, 0],
+        places[:, 1],
+        height_squared,
+        exposure * ones[0],
+        ones[0],
+        None,
+        efficiency * ones,
+        background_rate * ones,
+    )
 
 
 def _places(

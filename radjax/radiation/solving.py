@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from radjax.inference.checkpoint import as_one_job
-from radjax.inference.devices import placed
+from radjax.infer import search_only, solve
 from radjax.radiation.analysis.fit_check import check_fit, fit_warnings
 from radjax.radiation.analysis.hot_spots import hot_spots_of
 from radjax.radiation.analysis.shielding import shielding_allowance
 from radjax.radiation.analysis.straight_track import straightened
-from radjax.radiation.dropouts import unmeasured_places
 from radjax.radiation.findings import Findings
 from radjax.radiation.model.assumptions import DEFAULT_COUNT_PRIOR, Assumptions
 from radjax.radiation.model.field.candidates import USUAL_AMPLITUDE
@@ -20,16 +18,22 @@ from radjax.radiation.model.problem import Problem, pose
 from radjax.radiation.model.records import response_name, survey_columns
 from radjax.radiation.model.response import Response
 from radjax.radiation.revisions import Locating, Scouting, pressed_ranges
-from radjax.radiation.survey import Survey
-from radjax.results.infer import search_only, solve
+from radjax.radiation.survey.dropouts import unmeasured_places
+from radjax.radiation.survey.survey import Survey
 from radjax.results.result import Result
+from radjax.runtime.checkpoint import as_one_job
+from radjax.runtime.devices import placed
 
 Sources = Mapping[str, Any]
 """Arrays over some sources, by parameter."""
 
 
 def solve_survey(
-    survey: Survey, measured_background: Survey | None, assumed: Assumptions, start: Sources | None, sampling: dict[str, Any]
+    survey: Survey,
+    measured_background: Survey | None,
+    assumed: Assumptions,
+    start: Sources | None,
+    sampling: dict[str, Any],
 ) -> Findings:
     """The findings, with the search started at `start` too. `sampling` has keywords of `radjax.infer`."""
     sampling = as_one_job(sampling)
@@ -79,7 +83,9 @@ def _solve(problem: Problem, start: Sources | None, sampling: dict[str, Any]) ->
 
 def _settings(problem: Problem) -> dict[str, Any]:
     survey, assumed, ranges = problem.survey, problem.assumptions, problem.ranges
-    corners = np.array(problem.axes.to_user(np.take(ranges["x"], [0, 1, 1, 0]), np.take(ranges["y"], [0, 0, 1, 1])))
+    corners = np.array(
+        problem.axes.to_user(np.take(ranges["x"], [0, 1, 1, 0]), np.take(ranges["y"], [0, 0, 1, 1]))
+    )
     settings = {name: _plain(value) for name, value in vars(assumed).items() if value is not None}
     if assumed.sources is None:
         settings.setdefault("count_prior", DEFAULT_COUNT_PRIOR)
@@ -96,7 +102,9 @@ def _settings(problem: Problem) -> dict[str, Any]:
         amplitude, length = (float(f"{value:.3g}") for value in problem.field_fit.hyperparameters[:2])
         settings |= {"smooth_background": True, "ground": {"amplitude": amplitude, "length_m": length}}
         scale = float(f"{length:.2g}")
-        settings["notes"].append(f"The background varies over the ground, by {amplitude:.0%} over {scale:g} m.")
+        settings["notes"].append(
+            f"The background varies over the ground, by {amplitude:.0%} over {scale:g} m."
+        )
     return settings
 
 
@@ -119,7 +127,11 @@ def _prior_warnings(problem: Problem, centred: Result) -> list[str]:
         )
     fit = problem.field_fit
     if fit is not None and (fit.is_disputed or fit.hyperparameters.amplitude > USUAL_AMPLITUDE):
-        why = "a source would explain that about as well" if fit.is_disputed else "that is enough to hide a source"
+        why = (
+            "a source would explain that about as well"
+            if fit.is_disputed
+            else "that is enough to hide a source"
+        )
         warnings.append(
             f"The background was taken to vary by {fit.hyperparameters.amplitude:.0%}, but {why}; "
             "compare with `smooth_background=False`."

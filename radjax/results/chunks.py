@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from radjax.inference.devices import Outcome, in_parallel
+from radjax.runtime.devices import Outcome, in_parallel
 
 CHUNK = 2**14
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from radjax.inference.model import Model
+from radjax.model.model import Model
 from radjax.results.clusters import clouds
 from radjax.results.estimates import align, describe, estimate
 

@@ -52,7 +52,9 @@ def save(result: Result, path: str | PathLike) -> None:
     write_tree(tree, path)
 
 
-def from_tree(tree: xr.DataTree, path: str | PathLike, kinds: Mapping[str, type[Result]], response: Any) -> Result:
+def from_tree(
+    tree: xr.DataTree, path: str | PathLike, kinds: Mapping[str, type[Result]], response: Any
+) -> Result:
     """A saved result, as the class that `kinds` gives for its noun."""
 
     def arrays(group: str) -> dict[str, np.ndarray]:

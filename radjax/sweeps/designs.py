@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference import priors
-from radjax.inference.quantiles import PROBABILITIES
+from radjax.model import priors
+from radjax.model.quantiles import PROBABILITIES
 
 MAX_CELLS = 1_000_000
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from radjax.inference.model import Model
-from radjax.results.infer import OPTIONS, infer
+from radjax.infer import OPTIONS, infer
+from radjax.model.model import Model
 from radjax.sweeps.settings import Settings
 
 SAMPLING = frozenset(

@@ -18,7 +18,7 @@ import jax
 
 from radjax.errors import InputError
 from radjax.files import checkpoints, remove_leftovers, replacing, require_format
-from radjax.inference.fingerprints import OpaqueError, fingerprint, release
+from radjax.runtime.fingerprints import OpaqueError, fingerprint, release
 from radjax.sweeps.figures import Figures
 
 FORMAT_VERSION = 1

@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radjax.inference import priors
-from radjax.inference.checks import log_allowed_share
-from radjax.inference.devices import placed
-from radjax.inference.model import PRESSING, Model
-from radjax.inference.quantiles import KNOTS, KNOTS_PER_UNIT, PROBABILITIES
-from radjax.inference.weights import copies
+from radjax.inference.tempering import copies
+from radjax.model import priors
+from radjax.model.checks import log_allowed_share
+from radjax.model.model import PRESSING, Model
+from radjax.model.quantiles import KNOTS, KNOTS_PER_UNIT, PROBABILITIES
 from radjax.results.result import Result
+from radjax.runtime.devices import placed
 from radjax.sweeps import pareto
 
 LARGEST_K = 0.7

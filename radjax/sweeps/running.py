@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from radjax.errors import InputError, RadjaxError
-from radjax.inference.devices import in_parallel
 from radjax.inference.samples import Progress
+from radjax.runtime.devices import in_parallel
 from radjax.sweeps.designs import Design
 from radjax.sweeps.figures import Figures, assemble, figures_of
 from radjax.sweeps.jobs import Job

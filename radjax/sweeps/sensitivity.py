@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from radjax.errors import InputError
-from radjax.inference.precision import LARGE
+from radjax.model.precision import LARGE
 from radjax.sweeps.designs import block_of
 from radjax.sweeps.figures import noun_of, parameters_of
 

@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from radjax.errors import InputError
-from radjax.inference import priors
+from radjax.model import priors
 
 Settings = Mapping[str, Any]
 

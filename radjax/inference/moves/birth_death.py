@@ -15,14 +15,14 @@ import jax.numpy as jnp
 from jax.nn import logsumexp
 from jaxtyping import Array, PRNGKeyArray
 
-from radjax.inference.arrays import pick, select, spread
-from radjax.inference.guide import MAX_MODES, Guide, prior_guide
-from radjax.inference.model import Model
+from radjax.inference.guide.mixture import MAX_MODES, Guide, prior_guide
 from radjax.inference.moves import metropolis
 from radjax.inference.moves.metropolis import MoveInfo, Proposal, log_normal, one_component
-from radjax.inference.noise import Noise
-from radjax.inference.position import Position
 from radjax.inference.target import Particle, Target
+from radjax.model.model import Model
+from radjax.model.position import Position
+from radjax.runtime.arrays import pick, select, spread
+from radjax.runtime.random_numbers import Noise
 
 if TYPE_CHECKING:
     from blackjax.base import SamplingAlgorithm
@@ -70,8 +70,8 @@ def _log_birth_over_prior(guide: Guide, component: Array) -> Array:
 def empty(model: Model) -> Position:
     """A position to start from: the fewest components that the prior allows, at its medians."""
     traced = model.traced()
-    return traced.form.position(
-        jnp.zeros(len(traced.form.rows)), jnp.argmax(traced.log_counts > -jnp.inf).astype(jnp.int32)
+    return traced.spec.position(
+        jnp.zeros(len(traced.spec.rows)), jnp.argmax(traced.log_counts > -jnp.inf).astype(jnp.int32)
     )
 
 

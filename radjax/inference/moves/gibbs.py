@@ -17,13 +17,13 @@ import numpy as np
 from jax.scipy.special import ndtr, ndtri
 from jaxtyping import Array
 
-from radjax.inference import quantiles
-from radjax.inference.arrays import apply, pick, select
-from radjax.inference.model import Scene, TracedModel, over_batch
 from radjax.inference.moves.metropolis import Proposal, one_component
-from radjax.inference.noise import Noise
-from radjax.inference.position import Position
 from radjax.inference.target import Particle, Target
+from radjax.model import quantiles
+from radjax.model.model import Scene, TracedModel, over_batch
+from radjax.model.position import Position
+from radjax.runtime.arrays import apply, pick, select
+from radjax.runtime.random_numbers import Noise
 
 # Single precision cannot cut a normal finer than this, nor further out than that; both in sd.
 NARROWEST, FARTHEST = 0.01, 10.0
@@ -41,15 +41,15 @@ class Conditional(NamedTuple):
 def gibbs_amount(noise: Noise, particle: Particle, target: Target) -> Proposal:
     """Redraw whether one slot is on, and its amount."""
     model, position = target.model, particle.position
-    form = model.form
-    column = form.names.index(str(form.amount))
+    spec = model.spec
+    column = spec.names.index(str(spec.amount))
     table = model.tables[column]
     low, high = table[0], table[-1]
 
-    chosen = pick(noise.uniform[0], form.slots)
+    chosen = pick(noise.uniform[0], spec.slots)
     was_on = chosen < position.count
     slot, others = jnp.minimum(chosen, position.count), position.count - was_on
-    component = jnp.where(was_on, position.take(slot), noise.normal[: len(form.names)])
+    component = jnp.where(was_on, position.take(slot), noise.normal[: len(spec.names)])
     with_it = position.put(slot, component)._replace(count=others + 1)
     # The guide already has the posterior's width, so with one the likelihood counts in full.
     power = jnp.where(target.guide.size > 0, 1.0, target.beta)
@@ -60,7 +60,7 @@ def gibbs_amount(noise: Noise, particle: Particle, target: Target) -> Proposal:
     log_off = -((mean / sd) ** 2) / 2
     log_on = log_mass + jnp.log(sd / (high - low)) + LOG_ROOT_TWO_PI
     log_prior_odds = model.log_count_prior(others + 1) - model.log_count_prior(others)
-    log_prior_odds += jnp.log((others + 1) / (form.slots - others))
+    log_prior_odds += jnp.log((others + 1) / (spec.slots - others))
     is_on = noise.uniform[2] < jax.nn.sigmoid(log_prior_odds + log_on - log_off)
 
     before = quantiles.to_values(table, np.zeros(1, int), component[column][None])[0]
@@ -81,7 +81,7 @@ def _conditional(
     model: TracedModel, position: Position, slot: Array, power: Array, low: Array, high: Array
 ) -> Conditional:
     """From the residuals at an amount of zero, so it cannot depend on the amount that it replaces."""
-    name, residuals = str(model.form.amount), model.form.residuals
+    name, residuals = str(model.spec.amount), model.spec.residuals
     assert residuals is not None
 
     def slope_and_curvature(scene: Scene, is_mine: Array) -> tuple[Array, Array]:

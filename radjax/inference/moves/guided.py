@@ -4,19 +4,19 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from radjax.inference import guide
-from radjax.inference.arrays import apply, spread, take_rows
+from radjax.inference.guide import mixture as guide
 from radjax.inference.moves.metropolis import Proposal, log_normal
 from radjax.inference.moves.random_walk import crank_nicolson
-from radjax.inference.noise import Noise
 from radjax.inference.target import Particle, Target
+from radjax.runtime.arrays import apply, spread, take_rows
+from radjax.runtime.random_numbers import Noise
 
 WIDTH = 1.15  # The orbit's normal is a little wider than the Laplace fit, which is seldom too wide.
 
 
 def jump(noise: Noise, particle: Particle, target: Target) -> Proposal:
     """Propose a fresh draw from the guide: the one move that can go from any mode to any other."""
-    position, kept = guide.draw(target.guide, target.model.form, noise)
+    position, kept = guide.draw(target.guide, target.model.spec, noise)
     return Proposal(position, jnp.where(kept, jnp.zeros_like(noise.accept), -jnp.inf), is_from_guide=True)
 
 
@@ -35,7 +35,7 @@ def orbit(noise: Noise, particle: Particle, target: Target) -> Proposal:
         )
 
     change, white = jax.lax.fori_loop(jnp.int32(0), target.guide.size, add_mode, (jnp.zeros_like(white),) * 2)
-    by_anchor = target.model.form.position(change, position.count)
+    by_anchor = target.model.spec.position(change, position.count)
     by_slot = take_rows(by_anchor.components, place.anchor[:, None])
     moved = position._replace(
         components=position.components + jnp.where(place.anchor[:, None] >= 0, by_slot, 0),

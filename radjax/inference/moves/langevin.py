@@ -9,13 +9,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from radjax.inference.arrays import pick, spread
 from radjax.inference.information import local_quadratic
-from radjax.inference.model import over_batch
 from radjax.inference.moves.metropolis import Proposal, log_normal, one_component
-from radjax.inference.noise import Noise
-from radjax.inference.position import Position
 from radjax.inference.target import Particle, Target
+from radjax.model.model import over_batch
+from radjax.model.position import Position
+from radjax.runtime.arrays import pick, spread
+from radjax.runtime.random_numbers import Noise
 
 
 @one_component

@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from radjax.inference.arrays import select, stored, total
-from radjax.inference.borrowed import blackjax
-from radjax.inference.noise import Noise, draw_noise
-from radjax.inference.position import Position
 from radjax.inference.target import Particle, Target
+from radjax.model.position import Position
+from radjax.runtime.arrays import fusion_barrier, select, total
+from radjax.runtime.late_imports import blackjax
+from radjax.runtime.random_numbers import Noise, draw_noise
 
 if TYPE_CHECKING:
     from blackjax.base import SamplingAlgorithm
@@ -50,11 +50,11 @@ def step(
     position = particle.position
     local = all(getattr(move, "moves_one_component", False) for move in moves)
     noise = draw_noise(
-        key, len(target.model.form.names if local else target.model.form.rows), position.count.shape
+        key, len(target.model.spec.names if local else target.model.spec.rows), position.count.shape
     )
     proposal = jax.lax.switch(which, [lambda move=move: move(noise, particle, target) for move in moves])
-    proposal = stored(proposal)
-    proposed = stored(target.evaluate(proposal.position))
+    proposal = fusion_barrier(proposal)
+    proposed = fusion_barrier(target.evaluate(proposal.position))
     same_match = (proposed.match.mode == particle.match.mode) & jnp.all(
         proposed.match.anchor == particle.match.anchor, 0
     )
@@ -65,7 +65,7 @@ def step(
     guide_change = jnp.where(proposal.is_from_guide, proposed.match.log_ratio - particle.match.log_ratio, 0)
     log_accept = target_change - guide_change + proposal.log_ratio
     is_nan = is_proposed & ~(proposed.log_likelihood < jnp.inf)
-    is_accepted = stored(is_proposed & ~is_nan & (jnp.log(noise.accept) < log_accept))
+    is_accepted = fusion_barrier(is_proposed & ~is_nan & (jnp.log(noise.accept) < log_accept))
     return select(is_accepted, proposed, particle), MoveInfo(is_proposed, is_accepted, is_nan)
 
 

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from radjax.inference.arrays import pick, spread
 from radjax.inference.moves.metropolis import Proposal, one_component
-from radjax.inference.noise import Noise
 from radjax.inference.target import Particle, Target
+from radjax.runtime.arrays import pick, spread
+from radjax.runtime.random_numbers import Noise
 
 SHORTEST, LONGEST = 0.001, 0.1
 
@@ -20,15 +20,15 @@ SHORTEST, LONGEST = 0.001, 0.1
 @one_component
 def step_place(noise: Noise, particle: Particle, target: Target) -> Proposal:
     """Move one parameter of one component, other than its amount."""
-    form = target.model.form
-    return _step_component(noise, particle, np.array([name != form.amount for name in form.names]))
+    spec = target.model.spec
+    return _step_component(noise, particle, np.array([name != spec.amount for name in spec.names]))
 
 
 @one_component
 def step_amount(noise: Noise, particle: Particle, target: Target) -> Proposal:
     """Move the amount of one component."""
-    form = target.model.form
-    return _step_component(noise, particle, np.array([name == form.amount for name in form.names]))
+    spec = target.model.spec
+    return _step_component(noise, particle, np.array([name == spec.amount for name in spec.names]))
 
 
 @one_component

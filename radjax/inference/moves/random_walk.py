@@ -7,10 +7,10 @@ invariant, is a random walk for small s, and a fresh draw from the prior at s = 
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from radjax.inference.arrays import pick, spread
 from radjax.inference.moves.metropolis import Proposal, one_component
-from radjax.inference.noise import Noise
 from radjax.inference.target import Particle, Target
+from radjax.runtime.arrays import pick, spread
+from radjax.runtime.random_numbers import Noise
 
 
 def crank_nicolson(latent: Array, normal: Array, size: Array) -> Array:

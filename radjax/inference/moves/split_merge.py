@@ -8,28 +8,28 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from radjax.inference import quantiles
-from radjax.inference.arrays import pick, select, spread
 from radjax.inference.moves.metropolis import Proposal, log_normal, one_component
-from radjax.inference.noise import Noise
 from radjax.inference.target import Particle, Target
+from radjax.model import quantiles
+from radjax.runtime.arrays import pick, select, spread
+from radjax.runtime.random_numbers import Noise
 
 
 @one_component
 def split_or_merge(noise: Noise, particle: Particle, target: Target) -> Proposal:
     """Split a random component or merge a random pair, with even chances."""
     position, model = particle.position, target.model
-    names, count = model.form.names, position.count
+    names, count = model.spec.names, position.count
     is_split, size = noise.uniform[0] < 0.5, target.step_size(noise.uniform[1])
     first = pick(noise.uniform[2], count)
     second = (first + 1 + pick(noise.uniform[3], count - 1)) % jnp.maximum(count, 1)
     one, other = position.take(first), position.take(second)
 
     share, log_jacobian = jnp.full_like(size, 0.5), jnp.zeros_like(size)
-    is_amount = spread(jnp.array([name == model.form.amount for name in names]), count)
+    is_amount = spread(jnp.array([name == model.spec.amount for name in names]), count)
     amounts = jnp.zeros((3, *count.shape))
-    if model.form.amount is not None:
-        row = names.index(model.form.amount)
+    if model.spec.amount is not None:
+        row = names.index(model.spec.amount)
         share, amounts, log_jacobian = _share_out(
             model.tables[row], one[row], other[row], noise.uniform[3], is_split
         )
@@ -45,7 +45,7 @@ def split_or_merge(noise: Noise, particle: Particle, target: Target) -> Proposal
         is_split, position.put(first, left).append(right), position.put(first, parent).remove(second)
     )
     log_forward = log_normal(offset / size) - (len(names) - is_amount.sum()) * jnp.log(size)
-    if model.form.amount is not None:
+    if model.spec.amount is not None:
         log_forward += (
             jnp.log(2 * jnp.pi) / 2
         )  # The share is uniform, and has no normal's constant to cancel.

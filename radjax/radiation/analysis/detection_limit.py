@@ -22,16 +22,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from radjax.errors import InputError
-from radjax.inference import priors
-from radjax.inference.devices import in_parallel
-from radjax.inference.model import Scene
-from radjax.inference.quantiles import PROBABILITIES
+from radjax.model import priors
+from radjax.model.model import Scene
+from radjax.model.quantiles import PROBABILITIES
 from radjax.radiation.analysis.reading_subsample import Signature, Subsample
 from radjax.radiation.findings import Findings
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.ranges import cell_centres
 from radjax.radiation.model.readings import WINDOW, Readings
 from radjax.radiation.model.scenes import mean_scene
+from radjax.runtime.devices import in_parallel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,7 +76,9 @@ class DetectionLimit:
         return [0, self.strength.size // 2, -1]
 
 
-def detection_limit(result: Findings, probability: float, grid: int, places: np.ndarray | None) -> DetectionLimit:
+def detection_limit(
+    result: Findings, probability: float, grid: int, places: np.ndarray | None
+) -> DetectionLimit:
     """See `SourceResult.detection_limit`."""
     if not (isinstance(probability, Real) and 0.5 <= probability <= 0.999):
         raise InputError(f"`probability` is {probability!r}; give a number from 0.5 to 0.999, such as 0.95.")
@@ -135,8 +137,14 @@ class _Linearised:
         self.odds = (result.count + 1) * more / fewer  # The new source can take any place in the list.
         self.strengths = priors.tabulate(model.component["strength"], "the prior of strength")
         # A further source has the median of each prior that its response adds.
-        self.typical = {name: np.median(priors.tabulate(prior, name)) for name, prior in model.component.items()}
-        self.model, self.scene, self.readings = problem.model, mean_scene(result, problem.axes), _some_readings(problem)
+        self.typical = {
+            name: np.median(priors.tabulate(prior, name)) for name, prior in model.component.items()
+        }
+        self.model, self.scene, self.readings = (
+            problem.model,
+            mean_scene(result, problem.axes),
+            _some_readings(problem),
+        )
         self.noise = self.model.predict(self.scene, self.readings).gross()
         self.mean = self.noise.mean
         self.scale = np.sqrt(self.readings.weight / (self.noise.variance + 1e-3))
@@ -171,7 +179,9 @@ class _Linearised:
 
     def _prior_mass(self, own: Signature, strength: np.ndarray) -> np.ndarray:
         """The prior mean, over all sources, of their likelihood relative to this one's."""
-        precision = self.readings.weight / self.noise.with_mean(self.mean + strength[:, None] * own.signal).variance
+        precision = (
+            self.readings.weight / self.noise.with_mean(self.mean + strength[:, None] * own.signal).variance
+        )
         rivals = self.rivals
         weighted = precision * own.unabsorbed * strength[:, None]
         whole = np.sum(weighted * own.unabsorbed, axis=1) * strength
@@ -195,14 +205,20 @@ class _Linearised:
 
     def _signature(self, x: np.ndarray, y: np.ndarray) -> Signature:
         instrument, predictor = self.model.instrument, self.model.background.predictor
-        ideal = replace(self.model.without_field(), instrument=replace(instrument, dead_time=None, position_variance=None))
+        ideal = replace(
+            self.model.without_field(), instrument=replace(instrument, dead_time=None, position_variance=None)
+        )
         level = ideal.expected(self.scene, self.readings).background.sum(WINDOW)
         # The slope of the counts by the true rate: dead time takes its share twice.
         slope = (1 - self.mean / self.readings.exposure * (instrument.dead_time or 0)) ** 2
         signals, remainders = [], []
         for rows in np.array_split(np.arange(len(x)), math.ceil(len(x) * len(self.mean) / ROOM)):
             values = self.typical | {"x": x[rows], "y": y[rows], "strength": 1.0}
-            probe = Scene({name: np.reshape(value, (1, -1, 1, 1)) for name, value in values.items()}, True, self.scene.shared)
+            probe = Scene(
+                {name: np.reshape(value, (1, -1, 1, 1)) for name, value in values.items()},
+                True,
+                self.scene.shared,
+            )
             signal = ideal.expected(probe, self.readings).signal.sum(WINDOW)
             change = signal if predictor is None else signal - level * predictor.linear(signal / level)
             signals.append(signal * slope)

@@ -15,7 +15,7 @@ from radjax.radiation.model.background import DRIFT
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.readings import WINDOW
 from radjax.radiation.model.scenes import some_scenes
-from radjax.radiation.neighbours import nearest
+from radjax.radiation.survey.neighbours import nearest
 from radjax.results.result import Result
 
 DRAWS = 16
@@ -123,7 +123,9 @@ def fit_warnings(result: Findings) -> list[str]:
         )
     if not result.fit["passed"] and (result.count or not result.hot_spots):
         remedy = (
-            "check the background and the detectors" if result.problem.noise.is_robust else 'use `likelihood="robust"`'
+            "check the background and the detectors"
+            if result.problem.noise.is_robust
+            else 'use `likelihood="robust"`'
         )
         warnings.append(
             f"Point sources do not explain these readings well, so the answer may mislead; {remedy}."

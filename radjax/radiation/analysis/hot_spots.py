@@ -15,8 +15,8 @@ from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.readings import WINDOW
 from radjax.radiation.model.region import Axes
 from radjax.radiation.model.scenes import CENTRED, best_scene
-from radjax.radiation.neighbours import connected_groups, nearest
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.neighbours import connected_groups, nearest
+from radjax.radiation.survey.survey import Survey
 from radjax.results.result import Result
 
 # Relative sds of natural background. At high counts a hot spot must so reach about twice the median of

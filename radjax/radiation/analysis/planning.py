@@ -18,15 +18,15 @@ from typing import Any
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference.model import Scene
+from radjax.model.model import Scene
 from radjax.radiation.analysis.plan import Plan
 from radjax.radiation.findings import Findings
-from radjax.radiation.geography import Frame
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.ranges import Range, cell_centres
 from radjax.radiation.model.readings import WINDOW, Expectation, Readings
 from radjax.radiation.model.scenes import some_scenes
-from radjax.radiation.reading import read_positions
+from radjax.radiation.survey.geography import Frame
+from radjax.radiation.survey.reading import read_positions
 from radjax.tables import Source
 
 DRAWS, SIDE, MOST_CANDIDATES = 1024, 50, 100_000
@@ -84,7 +84,9 @@ def plan(
     if spacing is None:
         spacing = float(np.ptp(places[:, :2], axis=0).max()) / 25
 
-    predictions = np.concatenate([_predictions(draws, _readings_at(part, exposure, problem), problem) for part in _chunks(places)])
+    predictions = np.concatenate(
+        [_predictions(draws, _readings_at(part, exposure, problem), problem) for part in _chunks(places)]
+    )
     noise = np.random.default_rng(seed).standard_normal((predictions.shape[1],), np.float32)
     first = information_gain(predictions, noise)
     chosen, gains = _choose(predictions, noise, first, places[:, :2], readings, spacing, follow_ups)
@@ -152,7 +154,9 @@ def _predictions(draws: Scene, readings: Readings, problem: Problem) -> np.ndarr
     background = np.broadcast_to(expected.background, expected.signal.shape).mean(axis=0)
     amplitude = problem.field_fit.hyperparameters.amplitude if problem.field_fit else 0.0
     typical = Expectation(0 * background, background, (amplitude * background) ** 2)
-    noise = problem.noise.about(typical, readings, {name: values.mean() for name, values in draws.shared.items()}).gross()
+    noise = problem.noise.about(
+        typical, readings, {name: values.mean() for name, values in draws.shared.items()}
+    ).gross()
     if np.ndim(expected.variance):  # The position's error acts as a further relative error of the signal.
         blur = np.median(expected.variance / (expected.signal**2 + 1e-30), axis=(0, WINDOW))
         noise = replace(noise, relative=noise.relative + blur)

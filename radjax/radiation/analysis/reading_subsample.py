@@ -18,7 +18,9 @@ class Signature(NamedTuple):
     """The counts that a source of unit strength adds, as place × reading."""
 
     signal: np.ndarray
-    unabsorbed: np.ndarray  # What remains after the field, the background and the known sources have adjusted.
+    unabsorbed: (
+        np.ndarray
+    )  # What remains after the field, the background and the known sources have adjusted.
 
 
 class Subsample(NamedTuple):

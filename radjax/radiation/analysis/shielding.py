@@ -11,7 +11,7 @@ the source. Where that only shows how few readings there are, the model error bo
 
 import numpy as np
 
-from radjax.inference.model import Scene
+from radjax.model.model import Scene
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.readings import WINDOW
 from radjax.radiation.model.scenes import best_scene
@@ -27,8 +27,16 @@ def shielding_allowance(problem: Problem, result: Result) -> list[float]:
     if not count:
         return []
     best = best_scene(result)
-    scene = Scene({name: values[best.live] for name, values in best.components.items()}, best.live[best.live], best.shared)
-    sources, size, level = scene.components, problem.priors["x"].high - problem.priors["x"].low, str(model.background.level)
+    scene = Scene(
+        {name: values[best.live] for name, values in best.components.items()},
+        best.live[best.live],
+        best.shared,
+    )
+    sources, size, level = (
+        scene.components,
+        problem.priors["x"].high - problem.priors["x"].low,
+        str(model.background.level),
+    )
     by = model.jacobian(scene, readings)
     # Each parameter is in units of about its prior's width. The last is the background's level.
     widths = {"x": size, "y": size, "strength": sources["strength"]}

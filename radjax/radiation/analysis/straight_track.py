@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.survey import Survey
 from radjax.results.result import Result
 
 WIDEST = 0.2  # The scatter across the track, over that along it.

@@ -13,7 +13,7 @@ from radjax.radiation.locate import locate
 from radjax.radiation.model.response import SOURCE_PARAMETERS
 from radjax.radiation.result import SourceResult
 from radjax.radiation.simulate import simulate, true_model, true_readings
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.survey import Survey
 
 PHYSICS = ("response", "attenuation", "dead_time")
 # The keywords of `simulate`.
@@ -86,9 +86,13 @@ def cramer_rao_bounds(
     """
     model, scene = true_model(sources, **{name: physics[name] for name in PHYSICS if name in physics})
     places, exposure = table.filter(["x", "y", "z"]).to_numpy(), table["exposure"].to_numpy()
-    readings = true_readings(places, exposure, physics.get("calibration", 1.0), physics.get("background_rate", 1.0))
+    readings = true_readings(
+        places, exposure, physics.get("calibration", 1.0), physics.get("background_rate", 1.0)
+    )
     by = model.jacobian(scene, readings)
-    unknown = [slopes for name, slopes in by.shared.items() if name != "background_scale" or not background_is_known]
+    unknown = [
+        slopes for name, slopes in by.shared.items() if name != "background_scale" or not background_is_known
+    ]
     slopes = np.column_stack([*by.components.values(), *unknown]).T
     slopes = slopes / np.sqrt(model.predict(scene, readings).gross().mean.clip(1e-300))
     # Scaled to unit information, a parameter that the readings do not fix shows as a huge variance.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference.priors import CountPrior, Prior, tabulate
+from radjax.model.priors import CountPrior, Prior, tabulate
 from radjax.radiation.model.noise import LIKELIHOODS, Noise
 from radjax.radiation.model.response import Response, check_response
 
@@ -40,7 +40,9 @@ class Assumptions:
 
     def __post_init__(self) -> None:
         if self.likelihood not in LIKELIHOODS:
-            raise InputError(f"`likelihood` {self.likelihood!r} is not known; use one of {', '.join(LIKELIHOODS)}.")
+            raise InputError(
+                f"`likelihood` {self.likelihood!r} is not known; use one of {', '.join(LIKELIHOODS)}."
+            )
         if self.sources is not None and (self.max_sources is not None or self.count_prior is not None):
             raise InputError("`sources` fixes the count; leave out `max_sources` and `count_prior`.")
         for name in ("calibration", "height", "attenuation", "dead_time", "position_error"):
@@ -56,7 +58,9 @@ class Assumptions:
             )
         for name, prior in self.priors.items():
             if tabulate(prior, f"`{name}_prior`").min() < 0:
-                raise InputError(f"`{name}_prior` allows negative values; use gamma, loguniform or a range from 0.")
+                raise InputError(
+                    f"`{name}_prior` allows negative values; use gamma, loguniform or a range from 0."
+                )
         if self.response is not None:
             check_response(self.response, self.attenuation)
         if self.region is not None:
@@ -79,4 +83,6 @@ class Assumptions:
     @property
     def count(self) -> CountPrior:
         """The number of sources, or its prior."""
-        return next(prior for prior in (self.sources, self.count_prior, DEFAULT_COUNT_PRIOR) if prior is not None)
+        return next(
+            prior for prior in (self.sources, self.count_prior, DEFAULT_COUNT_PRIOR) if prior is not None
+        )

@@ -6,10 +6,10 @@ from typing import Any
 
 import jax
 
-from radjax.inference.arrays import stored
 from radjax.radiation.model.field.predictor import Predictor
 from radjax.radiation.model.ranges import Range, Scales
 from radjax.radiation.model.readings import WINDOW, Column, Expectation, Readings
+from radjax.runtime.arrays import fusion_barrier
 
 DRIFT = 1 / 0.7  # The factor by which a background may have changed since it was measured.
 
@@ -45,7 +45,7 @@ class Background:
         """With each reading's background predicted from what the sources leave of the readings before it."""
         if self.predictor is None:
             return expected
-        signal = stored(expected.signal)
+        signal = fusion_barrier(expected.signal)
         deviation = (readings.counts - signal).sum(WINDOW) / expected.background.sum(WINDOW) - 1
         background = expected.background * self.predictor.predict(deviation)[..., None, :]
         return Expectation(

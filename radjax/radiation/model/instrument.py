@@ -37,10 +37,17 @@ class Instrument:
 
     def height_squared(self, readings: Readings, shared: Mapping[str, Any]) -> Column:
         """The stated height and the inferred one add in squares."""
-        return readings.height_squared + shared["height"] ** 2 if self.infers_height else readings.height_squared
+        return (
+            readings.height_squared + shared["height"] ** 2 if self.infers_height else readings.height_squared
+        )
 
     def record(
-        self, rate: Column, slope_squared: Column, background: Column, readings: Readings, shared: Mapping[str, Any]
+        self,
+        rate: Column,
+        slope_squared: Column,
+        background: Column,
+        readings: Readings,
+        shared: Mapping[str, Any],
     ) -> Expectation:
         """The expected counts, from the sources' rate, its squared gradient, and the background's counts."""
         gain = readings.exposure * readings.efficiency

@@ -12,14 +12,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from radjax.inference.arrays import stored
-from radjax.inference.model import FIRST_CAP, Scene
-from radjax.inference.programs import Program
+from radjax.model.model import FIRST_CAP, Scene
 from radjax.radiation.model.background import Background
 from radjax.radiation.model.instrument import Instrument
 from radjax.radiation.model.noise.base import Noise
 from radjax.radiation.model.readings import WINDOW, Column, Expectation, Readings
 from radjax.radiation.model.response import Ray, Response
+from radjax.runtime.arrays import fusion_barrier
+from radjax.runtime.programs import Program
 
 
 @jax.tree_util.register_dataclass
@@ -35,7 +35,7 @@ class RadiationModel:
     def expected(self, scene: Scene, readings: Readings) -> Expectation:
         """Each reading's expected counts. For many draws, give each value the shape draw × 1 × 1."""
         shared, up_squared = scene.shared, self.instrument.height_squared(readings, scene.shared)
-        sources = scene.components | {"strength": stored(scene.components["strength"] * scene.live)}
+        sources = scene.components | {"strength": fusion_barrier(scene.components["strength"] * scene.live)}
         rate = slope_east = slope_north = 0.0
         # Unrolled over the slots, all of this fuses into one loop over the readings.
         for slot in range(len(sources["strength"])):

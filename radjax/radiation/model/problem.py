@@ -10,16 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference import priors
-from radjax.inference.model import FIRST_CAP, LAST_CAP, Model, Scene
 from radjax.inference.moves.gibbs import gibbs_amount
-from radjax.radiation.dropouts import split_dropouts
-from radjax.radiation.known_background import KnownBackground, known_background
+from radjax.model import priors
+from radjax.model.model import FIRST_CAP, LAST_CAP, Model, Scene
 from radjax.radiation.model.assumptions import Assumptions
 from radjax.radiation.model.background import Background
 from radjax.radiation.model.field import predictor
 from radjax.radiation.model.field.residuals import Hyperparameters, Residuals
 from radjax.radiation.model.instrument import Instrument
+from radjax.radiation.model.known_background import KnownBackground, known_background
 from radjax.radiation.model.model import RadiationModel, log_likelihood, residuals
 from radjax.radiation.model.noise import Noise
 from radjax.radiation.model.ranges import Range, Scales, default_strengths
@@ -27,8 +26,9 @@ from radjax.radiation.model.readings import Readings, padded_size
 from radjax.radiation.model.region import Axes, default_region, given_region
 from radjax.radiation.model.response import SOURCE_PARAMETERS, InverseSquare, Response, UsersResponse
 from radjax.radiation.model.suggestions import suggest_sources
-from radjax.radiation.neighbours import typical_spacing
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.dropouts import split_dropouts
+from radjax.radiation.survey.neighbours import typical_spacing
+from radjax.radiation.survey.survey import Survey
 
 LEAST_FOR_FIELD = 48  # Fewer readings cannot tell a background field from model error.
 HIGH_FLIGHT_M = 20  # Air takes about a sixth of the gamma rays of Cs-137 on this way.
@@ -69,7 +69,11 @@ class Problem:
     @cached_property
     def response(self) -> Response:
         own = self.assumptions.response
-        return InverseSquare(self.assumptions.attenuation or None) if own is None else UsersResponse.of(own, self.axes)
+        return (
+            InverseSquare(self.assumptions.attenuation or None)
+            if own is None
+            else UsersResponse.of(own, self.axes)
+        )
 
     @property
     def instrument(self) -> Instrument:
@@ -82,7 +86,9 @@ class Problem:
     def background(self) -> Background:
         if self.field_fit is None:
             return self._constant_background
-        return replace(self._constant_background, predictor=self.residuals.predictor(self.field_fit.hyperparameters))
+        return replace(
+            self._constant_background, predictor=self.residuals.predictor(self.field_fit.hyperparameters)
+        )
 
     @property
     def noise(self) -> type[Noise]:
@@ -115,7 +121,9 @@ class Problem:
     @cached_property
     def scales(self) -> Scales:
         size = max(self.priors[name].high - self.priors[name].low for name in "xy")
-        return Scales(self.survey, typical_spacing(*self.axes.to_model(self.survey.x, self.survey.y), size), size)
+        return Scales(
+            self.survey, typical_spacing(*self.axes.to_model(self.survey.x, self.survey.y), size), size
+        )
 
     @property
     def may_have_field(self) -> bool:
@@ -209,10 +217,14 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     notes: tuple[str, ...] = ()
     if measured_background is not None:
         kept = split_dropouts(replace(measured_background, notes=()))[0]
-        measured_background = Survey(0 * kept.x, 0 * kept.y, kept.counts, kept.exposure, detector=kept.detector, name=kept.name).pooled()
+        measured_background = Survey(
+            0 * kept.x, 0 * kept.y, kept.counts, kept.exposure, detector=kept.detector, name=kept.name
+        ).pooled()
         notes += kept.notes
     region = default_region(survey) if assumed.region is None else given_region(survey, assumed.region)
-    problem = Problem(survey, dropouts, measured_background, assumed, region.axes, {"x": region.x, "y": region.y})
+    problem = Problem(
+        survey, dropouts, measured_background, assumed, region.axes, {"x": region.x, "y": region.y}
+    )
     known = problem.known_background
     if assumed.smooth_background and known is not None and known.rate.min() == 0:
         raise InputError("a background of 0 cps cannot vary; leave out `smooth_background` or that rate.")

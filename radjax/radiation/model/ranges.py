@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radjax.radiation.neighbours import Spacing
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.neighbours import Spacing
+from radjax.radiation.survey.survey import Survey
 
 
 class Range(NamedTuple):

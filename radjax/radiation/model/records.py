@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference import priors
-from radjax.inference.model import Scene
-from radjax.radiation.geography import Frame
+from radjax.model import priors
+from radjax.model.model import Scene
 from radjax.radiation.model.assumptions import USER_PRIORS, Assumptions
 from radjax.radiation.model.field.residuals import Hyperparameters
 from radjax.radiation.model.problem import FieldFit, Problem
 from radjax.radiation.model.ranges import Range
 from radjax.radiation.model.region import Axes
 from radjax.radiation.model.response import Ray, Response
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.geography import Frame
+from radjax.radiation.survey.survey import Survey
 from radjax.results.result import Record
 
 OTHER_SURVEYS = ("dropouts", "measured_background")
@@ -72,7 +72,7 @@ def from_record(
     given = dict(facts["given"])
     for name in USER_PRIORS:
         if f"{name}_quantiles" in arrays:
-            from radjax.inference.tabulated import Tabulated
+            from radjax.model.tabulated import Tabulated
 
             given[f"{name}_prior"] = Tabulated(arrays[f"{name}_quantiles"])
     if "count_weights" in arrays:
@@ -84,7 +84,9 @@ def from_record(
     frame = Frame(**settings["frame"]) if "frame" in settings else None
 
     def survey(columns: Mapping[str, Any], prefix: str, name: str) -> Survey | None:
-        own = {part.name: columns[prefix + part.name] for part in fields(Survey) if prefix + part.name in columns}
+        own = {
+            part.name: columns[prefix + part.name] for part in fields(Survey) if prefix + part.name in columns
+        }
         return Survey(**{"x": 0, "y": 0} | own, frame=frame, name=name) if own else None
 
     readings = survey(observed, "", settings["survey"])

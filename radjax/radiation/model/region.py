@@ -7,7 +7,7 @@ import numpy as np
 
 from radjax.errors import InputError
 from radjax.radiation.model.ranges import Range
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.survey import Survey
 
 MARGIN = 0.2  # Of the survey's longer side, added all round it.
 WIDEST_DEGREES = 2.0  # No survey is as wide as this in degrees, nor as narrow in metres.

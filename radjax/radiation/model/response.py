@@ -10,9 +10,9 @@ import jax
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference.fingerprints import digest_or_token
-from radjax.inference.priors import Prior
+from radjax.model.priors import Prior
 from radjax.radiation.model.region import Axes
+from radjax.runtime.fingerprints import digest_or_token
 
 SOURCE_PARAMETERS = ("x", "y", "strength")  # Those that every source has.
 _TAKEN = {*SOURCE_PARAMETERS, "count", "log_likelihood", "lat", "lon", "probability", "modes"}

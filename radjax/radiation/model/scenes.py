@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radjax.inference.model import Scene
+from radjax.model.model import Scene
 from radjax.radiation.model.region import Axes
 from radjax.results.result import Result
 
@@ -32,10 +32,17 @@ def mean_scene(result: Result, axes: Axes = CENTRED) -> Scene:
 
 def _scene(result: Result, draws: tuple, axes: Axes) -> Scene:
     """These draws, without the further slots that none of them uses."""
-    sources = {name: np.moveaxis(result.draws[name][draws], -1, 0).astype(float) for name in result.parameters}
+    sources = {
+        name: np.moveaxis(result.draws[name][draws], -1, 0).astype(float) for name in result.parameters
+    }
     sources["x"], sources["y"] = axes.to_model(sources["x"], sources["y"])
     live = ~np.isnan(sources["x"])
     used = live.reshape(len(live), -1).any(axis=1) | (np.arange(len(live)) == 0)
     # An absent source takes the values of one that is present, so that no response meets a NaN.
-    sources = {name: np.nan_to_num(np.where(live, values, values.flat[live.argmax()])[used], nan=1.0) for name, values in sources.items()}
-    return Scene(sources, live[used], {name: result.draws[name][draws].astype(float) for name in result.shared})
+    sources = {
+        name: np.nan_to_num(np.where(live, values, values.flat[live.argmax()])[used], nan=1.0)
+        for name, values in sources.items()
+    }
+    return Scene(
+        sources, live[used], {name: result.draws[name][draws].astype(float) for name in result.shared}
+    )

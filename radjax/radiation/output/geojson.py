@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from radjax.radiation.findings import Findings
-from radjax.radiation.geography import Frame
 from radjax.radiation.output.maps import source_region
+from radjax.radiation.survey.geography import Frame
 from radjax.results.estimates import CREDIBILITY
 
 DECIMALS = 8  # About a millimetre.

@@ -84,7 +84,14 @@ def _mark_hot_spots(ax: Axes, result: Findings) -> None:
             )
 
 
-def plot_plan(result: Findings, candidates: np.ndarray, gains: np.ndarray, places: np.ndarray, side: int | None, ax: Axes | None) -> Axes:
+def plot_plan(
+    result: Findings,
+    candidates: np.ndarray,
+    gains: np.ndarray,
+    places: np.ndarray,
+    side: int | None,
+    ax: Axes | None,
+) -> Axes:
     """Candidates shaded by their gain, and the chosen places by number. The first may be a grid of `side`²."""
     ax, (x, y) = axes(ax), candidates[:, :2].T
     dots: Any
@@ -104,7 +111,9 @@ def plot_plan(result: Findings, candidates: np.ndarray, gains: np.ndarray, place
     return _finish(ax, result, "Where to measure next")
 
 
-def plot_limit(result: Findings, x: np.ndarray, y: np.ndarray, strength: np.ndarray, probability: float, ax: Axes | None) -> Axes:
+def plot_limit(
+    result: Findings, x: np.ndarray, y: np.ndarray, strength: np.ndarray, probability: float, ax: Axes | None
+) -> Axes:
     """The weakest source that would have been found, on a logarithmic scale."""
     ax = axes(ax)
     # Under a detector the limit falls towards 0, and on a known source it has no bound.
@@ -112,9 +121,7 @@ def plot_limit(result: Findings, x: np.ndarray, y: np.ndarray, strength: np.ndar
     high = min(high, 1e3 * low)
     norm = LogNorm(low, high)
     shown = strength.clip(max=2 * high)
-    mesh = ax.pcolormesh(
-        x, y, shown, norm=norm, cmap="cividis", shading="gouraud", rasterized=True
-    )
+    mesh = ax.pcolormesh(x, y, shown, norm=norm, cmap="cividis", shading="gouraud", rasterized=True)
     label = f"detection limit ({result.units['strength']})"
     plain_log_ticks(ax.figure.colorbar(mesh, ax=ax, label=label, shrink=0.8, extend="both"))
     noun = "further source" if result.count else "source"

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from radjax.inference.arrays import stored
+from radjax.runtime.arrays import fusion_barrier
 
 BLOCK, NEIGHBOURS = 16, 32
 GROUP_SIZES = (1, 4, 16)
@@ -37,7 +37,7 @@ class Predictor(NamedTuple):
 
     def predict(self, deviation: Any) -> Any:
         """The background over its level, from all readings' deviations on a last axis, in JAX or NumPy."""
-        return (1 + self.linear(stored(deviation.clip(-self.limit, self.limit)))).clip(LEAST_SHARE)
+        return (1 + self.linear(fusion_barrier(deviation.clip(-self.limit, self.limit)))).clip(LEAST_SHARE)
 
     def linear(self, deviation: Any) -> Any:
         """The predicted deviations, with no limits."""

@@ -10,8 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radjax.inference.model import Scene
-from radjax.radiation.model.field.predictor import (BLOCK, GROUP_SIZES, LEAST_SHARE, NEIGHBOURS, Predictor, earlier_neighbours, gather)
+from radjax.model.model import Scene
+from radjax.radiation.model.field.predictor import (
+    BLOCK,
+    GROUP_SIZES,
+    LEAST_SHARE,
+    NEIGHBOURS,
+    Predictor,
+    earlier_neighbours,
+    gather,
+)
 from radjax.radiation.model.model import RadiationModel
 from radjax.radiation.model.readings import WINDOW, Readings
 
@@ -54,7 +62,10 @@ class Residuals:
         expected = self.model.expected(scene, readings)
         signal = self.signal = expected.signal.sum(WINDOW)
         blur = np.broadcast_to(expected.variance, expected.signal.shape).sum(WINDOW)
-        shape, left = readings.exposure * readings.background.sum(WINDOW), readings.counts.sum(WINDOW) - signal
+        shape, left = (
+            readings.exposure * readings.background.sum(WINDOW),
+            readings.counts.sum(WINDOW) - signal,
+        )
         of_signal = signal + (scene.shared["signal_error"] * signal) ** 2 + blur
         self.level = _level(left, shape, of_signal, readings.weight) * shape
         self.deviation = readings.weight * (left / self.level - 1)

@@ -9,9 +9,9 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from radjax.inference.arrays import stored
 from radjax.radiation.model.readings import WINDOW, Column, Expectation, Readings
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.survey import Survey
+from radjax.runtime.arrays import fusion_barrier
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Noise(ABC):
 
     def log_likelihood(self, readings: Readings) -> Array:
         """That of a survey's counts, less `offset`."""
-        return stored(readings.weight * self.log_prob(readings.counts)).sum()
+        return fusion_barrier(readings.weight * self.log_prob(readings.counts)).sum()
 
     def cdf_bounds(self, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
         """The probability of a value below each reading's, and of one no higher."""

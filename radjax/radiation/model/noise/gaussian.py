@@ -17,11 +17,11 @@ from jaxtyping import Array
 from scipy.special import ndtr
 
 from radjax.errors import InputError
-from radjax.inference.arrays import apply
-from radjax.radiation.known_background import known_background
+from radjax.radiation.model.known_background import known_background
 from radjax.radiation.model.noise.poisson import Poisson
 from radjax.radiation.model.readings import Column, Readings
-from radjax.radiation.survey import Survey
+from radjax.radiation.survey.survey import Survey
+from radjax.runtime.arrays import apply
 
 NODES, DEPTH = 48, 40.0  # Of the quadrature, on each side of the mode; and how many nats down it reaches.
 
@@ -121,5 +121,3 @@ def signal_rate_moments(
             sums += mass, mass * scale, mass * scale**2
     mean = shape * sums[1] / sums[0]
     return mean, np.sqrt(shape * (shape + 1) * sums[2] / sums[0] - mean**2)
-
-

@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Array
 from scipy.special import gammaln, kl_div, pdtr, xlogy
 
-from radjax.inference.arrays import quick_log, stored, unfused
-from radjax.inference.model import working_residual
+from radjax.model.model import working_residual
 from radjax.radiation.model.noise.base import Noise
 from radjax.radiation.model.readings import Column, Expectation, Readings
+from radjax.runtime.arrays import fusion_barrier, quick_log, unfused
 
 
 class Poisson(Noise):
@@ -31,7 +31,7 @@ class Poisson(Noise):
         return rng.poisson(self.mean)
 
     def log_likelihood(self, readings: Readings) -> Array:
-        return stored(readings.weight * self._against_perfect_fit(readings.counts)).sum()
+        return fusion_barrier(readings.weight * self._against_perfect_fit(readings.counts)).sum()
 
     @classmethod
     def offset(cls, readings: Readings) -> float:

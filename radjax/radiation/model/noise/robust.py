@@ -19,10 +19,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from radjax.inference.arrays import quick_log, stored, unfused
-from radjax.inference.model import working_residual
+from radjax.model.model import working_residual
 from radjax.radiation.model.noise.base import Noise
 from radjax.radiation.model.readings import Column, Expectation, Readings
+from radjax.runtime.arrays import fusion_barrier, quick_log, unfused
 
 DEGREES, OUTLIERS = 4, 0.02
 ROUNDING = 1 / 12  # The variance that rounding adds.
@@ -44,7 +44,9 @@ class Robust(Noise):
         of_signal = shared["signal_error"] ** 2 + readings.efficiency_variance
         of_background = shared["background_error"] ** 2 + readings.background_variance
         constant = of_background * expected.background**2 + expected.variance
-        return cls(stored(expected.signal), expected.background, constant, of_signal, expected.signal_limit)
+        return cls(
+            fusion_barrier(expected.signal), expected.background, constant, of_signal, expected.signal_limit
+        )
 
     def log_prob(self, counts: Column) -> Column:
         return quick_log(_probability(counts, *self._location_and_scale()))

@@ -1,0 +1,109 @@
+"""From the search's modes to a tuned guide.
+
+Laplace's fits are only a first guess. A pilot population, which is then thrown away, tells how
+much each mode really holds at each count, and where its mass lies.
+"""
+
+import math
+from dataclasses import replace
+
+import jax
+import numpy as np
+
+from radjax.inference.guide.mixture import MAX_MODES, build_guide, prior_guide
+from radjax.inference.samplers import smc
+from radjax.inference.search.modes import Mode
+from radjax.inference.search.search import Search
+from radjax.inference.search.tails import tail_fits
+from radjax.inference.target import Target
+from radjax.inference.tempering import effective_size
+from radjax.model.model import TracedModel
+
+DEFENSIVE_SHARE = 0.03  # The least that the plain prior keeps, which bounds the weights.
+RARE_SHARE = 0.06  # The least for each count's best mode. A rare one is often a ridge, with uneven weights.
+NEGLIGIBLE = 0.01  # A mode with less would cost more than it helps, unless it stands for a count or a tail.
+PILOT_SIZE, PILOT_STAGES, PILOT_PACE = 2**14, 30, smc.Pace(1 / 3, 2)
+
+
+def tuned_target(
+    search: Search | None, model: TracedModel, key: np.ndarray, size: int, moves: tuple
+) -> Target:
+    """The target at β = 0: the tuned guide, or without a search the prior."""
+    modes = [] if search is None else search.best()
+    if search is None or not modes:
+        return Target(model, (prior_guide if search is None else build_guide)(model), 0.0, 0.1)
+    tails = [
+        fit
+        for fit in tail_fits(model, modes[0], search.starts)
+        if all(mode.distance(fit) > 4 for mode in modes)
+    ]
+    leads, modes = modes, modes[: MAX_MODES - len(tails)] + tails
+    log_counts = np.asarray(model.log_counts, float)
+    masses = np.exp([search.log_mass(mode) - search.log_mass(modes[0]) for mode in modes])
+    guess = np.array([_further_counts(log_counts, mode.count) for mode in modes]) * masses[:, None] ** 0.6
+    guess = np.vstack([0.88 * guess / guess.sum(), 0.12 * np.exp(log_counts)])
+    step = float(min(0.1, *(mode.spreads.min(initial=1) / 2 for mode in modes)))
+    target = Target(model, build_guide(model, modes, guess, leads), 0.0, step)
+
+    pilot, log_weights = smc.start(key, target, size=min(size, PILOT_SIZE), moves=moves)
+    log_weights = np.asarray(log_weights, float)
+    if not np.isfinite(log_weights).any():
+        return target
+    weights = np.exp(log_weights - log_weights.max())
+    if effective_size(weights) < len(weights) / 4:
+        pilot, weights = (
+            smc.advance(pilot, target, PILOT_STAGES, PILOT_PACE, moves=moves),
+            np.ones(len(weights)),
+        )
+    counts, place = jax.device_get((pilot.particles.position.count, pilot.particles.match))
+    with np.errstate(invalid="ignore"):
+        of_prior = np.nan_to_num(
+            np.exp(np.asarray(target.guide.prior_log_factor)[counts] - place.log_ratio)
+        ).clip(0, 1)
+    of_modes = [weights * (1 - of_prior) * (place.mode == i) for i in range(len(modes))]
+    found = np.array([np.bincount(counts, part, len(log_counts)) for part in [*of_modes, weights * of_prior]])
+    found = found / found.sum()
+
+    # The power favours rare counts, whose probabilities would otherwise be the roughest.
+    shares = 0.93 * found**0.8 / (found**0.8).sum() + 0.07 * guess
+    shares[-1] = np.maximum(shares[-1], DEFENSIVE_SHARE * np.exp(log_counts))
+    # Laplace overrates two components on top of each other, so the pilot names a best of each count too.
+    anchors = np.array([mode.count for mode in modes])
+    by_count = [np.flatnonzero(anchors == count) for count in np.unique(anchors)]
+    best = [i for own in by_count for i in (own[0], own[found[own].sum(axis=1).argmax()])]
+    shares[best, anchors[best]] = np.maximum(shares[best, anchors[best]], RARE_SHARE)
+    held = np.maximum(found[:-1].sum(axis=1), masses / masses.sum() / 5)
+    is_special = [i in best or mode in tails for i, mode in enumerate(modes)]
+    keep = np.flatnonzero(held > np.where(is_special, NEGLIGIBLE / 100, NEGLIGIBLE))
+    refitted = [_refit(modes[i], place.white[modes[i].coordinates(model.spec)], of_modes[i]) for i in keep]
+    return target._replace(guide=build_guide(model, refitted, shares[[*keep, -1]], leads))
+
+
+def _further_counts(log_counts: np.ndarray, anchors: int) -> np.ndarray:
+    """A first guess at how many components a mode has in all, if a third of the prior's go unseen."""
+    counts = np.arange(len(log_counts))
+    weights = np.exp(log_counts) * [float(math.comb(count, anchors)) for count in counts] * 3.0**-counts
+    return weights / weights.sum()
+
+
+def _refit(mode: Mode, white: np.ndarray, weights: np.ndarray) -> Mode:
+    """The mode with the moments of its pilot particles, shrunk towards Laplace's where those are few."""
+    size = len(white)
+    if not (size and weights.max() > 1e-9):
+        return mode
+    # Particles share ancestors, so they count for less than their weights say.
+    effective = effective_size(weights) / 2
+    trust, weights, white = effective / (effective + 4 * size), weights / weights.sum(), white.clip(-30, 30)
+    mean = white @ weights
+    # The guide's tails add width of their own.
+    covariance = 0.9 * np.einsum("in,jn->ij", (white - mean[:, None]) * weights, white - mean[:, None])
+    factor = mode.factor()
+    covariance = factor @ (trust * covariance + (1 - trust) * np.eye(size)) @ factor.T
+    centre, cut = mode.centre + trust * factor @ mean, mode.components.size
+    return replace(
+        mode,
+        components=centre[:cut].reshape(mode.components.shape),
+        shared=centre[cut:],
+        spreads=np.sqrt(np.diag(covariance))[:cut].reshape(mode.components.shape),
+        covariance=covariance,
+    )

@@ -1,0 +1,128 @@
+"""Tempered sequential Monte Carlo on one island, from the guide to the posterior.
+
+A stage raises β as far as the weights allow, resamples, and moves the particles until they
+have forgotten their weights. The mean weights multiply to an unbiased estimate of the evidence.
+With the prior as the guide this is the classic algorithm (Del Moral, Doucet and Jasra, 2006).
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, UInt32
+
+from radjax.inference.moves.metropolis import Move
+from radjax.inference.population import Tally, adapt_step, draw_population, sweep
+from radjax.inference.target import Particle, Target
+from radjax.inference.tempering import keeps_effective, next_step, reweight
+from radjax.runtime.programs import Program
+from radjax.runtime.random_numbers import as_key
+
+MIXED = 0.4  # The correlation with a stage's start below which its moves stop.
+
+
+class Pace(NamedTuple):
+    """How carefully a stage goes."""
+
+    effective_share: float  # What reweighting must leave of the particles.
+    most_passes: int
+    stride: float = 1.0  # The most of the remaining way that it may go.
+
+
+# From a guide the particles start near where they belong. From the prior they have to find the way.
+GUIDED, UNGUIDED = Pace(1 / 3, 3), Pace(0.6, 16)
+# What a poor guide leaves out, such as the ends of a thin curved ridge, opens up only as β nears 1.
+# No weight gives warning of it, so the last of the way is taken in ever shorter strides.
+CAREFUL = Pace(0.6, 8, stride=0.5)
+
+
+class Island(NamedTuple):
+    """All that an independent run needs to go on."""
+
+    key: UInt32[Array, " word"]  # As plain numbers, which can be saved.
+    particles: Particle
+    beta: Float[Array, ""]
+    smallest_step: Float[Array, ""]
+    log_evidence: Float[Array, ""]
+    stages: Int[Array, ""]
+    sweeps: Int[Array, ""]
+    tally: Tally
+
+
+@Program
+def start(
+    key: UInt32[Array, " word"], target: Target, *, size: int, moves: tuple[Move, ...]
+) -> tuple[Island, Array]:
+    """An island at β = 0, with each particle's log weight."""
+    particles = draw_population(as_key(key), target, size)
+    nans = jnp.sum(~(particles.log_likelihood < jnp.inf))
+    particles = particles._replace(
+        log_likelihood=jnp.where(particles.log_likelihood < jnp.inf, particles.log_likelihood, -jnp.inf)
+    )
+    zero, none = jnp.zeros(()), jnp.zeros((), jnp.int32)
+    tally = jnp.zeros((len(set(moves)), 3)).at[0, 2].set(nans)
+    return Island(
+        key, particles, zero, zero + target.smallest_step, zero, none, none, tally
+    ), particles.log_weight
+
+
+@Program
+def advance(
+    island: Island, target: Target, stages: Array | int, pace: Pace, *, moves: tuple[Move, ...]
+) -> Island:
+    """Run until β = 1, or for `stages` stages so that the caller can report and save."""
+    last = island.stages + stages
+
+    def unfinished(island: Island) -> Array:
+        return (island.beta < 1) & (island.stages < last) & jnp.isfinite(island.log_evidence)
+
+    return jax.lax.while_loop(unfinished, partial(_stage, target=target, moves=moves, pace=pace), island)
+
+
+def _stage(island: Island, target: Target, moves: tuple[Move, ...], pace: Pace) -> Island:
+    # Blocks of the first draw fold small numbers into the island's key, so stages count down from the top.
+    key = jax.random.fold_in(as_key(island.key), 2**31 - 1 - island.stages)
+    log_weights = island.particles.log_weight
+    most = jnp.clip(pace.stride * (1 - island.beta), 0.03, 1 - island.beta)
+    rise = next_step(log_weights, most, keeps_effective(pace.effective_share))
+    beta = jnp.where(rise < 1 - island.beta, island.beta + rise, 1)
+    survivors, log_mean_weight = reweight(key, rise * log_weights)
+    particles = jax.tree.map(lambda array: array.take(survivors, axis=-1, mode="clip"), island.particles)
+    before = _watched(particles)
+    # The many copies of one heavy particle need a few sweeps to part, however well the rest have mixed.
+    least_passes = jnp.exp(rise * log_weights.max() - log_mean_weight) / 10
+    least_passes = jnp.maximum(least_passes, pace.most_passes * (1 - pace.stride))
+
+    def move(carry: tuple[Island, Array]) -> tuple[Island, Array]:
+        now = carry[0]
+        tempered = target._replace(beta=beta, smallest_step=now.smallest_step)
+        particles, tally = sweep(jax.random.fold_in(key, now.sweeps), now.particles, tempered, moves)
+        step = adapt_step(tempered, tally, moves).smallest_step
+        now = now._replace(
+            particles=particles,
+            smallest_step=jnp.asarray(step),
+            sweeps=now.sweeps + 1,
+            tally=now.tally + tally,
+        )
+        return now, jnp.mean(before * _watched(particles), axis=1).max()
+
+    def unmixed(carry: tuple[Island, Array]) -> Array:
+        done = carry[0].sweeps - island.sweeps
+        return ((carry[1] > MIXED) | (done < least_passes)) & (done < pace.most_passes)
+
+    moved, _ = jax.lax.while_loop(unmixed, move, (island._replace(particles=particles), jnp.ones(())))
+    return moved._replace(
+        beta=beta, log_evidence=island.log_evidence + log_mean_weight, stages=island.stages + 1
+    )
+
+
+def _watched(particles: Particle) -> Float[Array, "2 particle"]:
+    """The log weight, on which the evidence rests, and the count; both standardised."""
+    log_weight = particles.log_weight
+    # Squashed, so that a few particles far in a tail cannot keep all the others moving.
+    squashed = 2 * jnp.tanh((log_weight - log_weight.mean()) / (log_weight.std() + 0.1))
+    values = jnp.stack([squashed, particles.position.count])
+    centred = values - values.mean(axis=1, keepdims=True)
+    # The floor lets a count pass that only a few particles in a hundred doubt.
+    return centred * jax.lax.rsqrt(jnp.mean(centred**2, axis=1, keepdims=True) + 0.03)

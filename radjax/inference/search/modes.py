@@ -1,0 +1,216 @@
+"""Climbing to a mode of the posterior at a fixed count, and the Laplace fit there."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from radjax.inference.information import Quadratic, local_quadratic
+from radjax.model.model import StaticSpec, TracedModel
+from radjax.runtime.arrays import apply, select
+from radjax.runtime.programs import Program
+
+TIED = 0.1  # A partial correlation between two components' parameters.
+TOLERANCE = 0.02  # Nats still to gain; the Laplace fit cannot tell the difference.
+
+
+class Peak(NamedTuple):
+    """The end of one climb. `log_height` is the log-likelihood plus the latent prior's exponent."""
+
+    flat: Float[Array, " coordinate"]
+    log_height: Float[Array, ""]
+    local: Quadratic  # Of the posterior, not the likelihood.
+
+
+class Spring(NamedTuple):
+    """A normal factor on the posterior, which drags a climb away from the mode. No stiffness, no spring."""
+
+    stiffness: np.ndarray
+    rest: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """A normal fit to the posterior at one count, in NumPy, with its sharpest component first."""
+
+    components: np.ndarray
+    shared: np.ndarray
+    spreads: np.ndarray  # The marginal sd of each parameter of each component.
+    covariance: np.ndarray
+    log_height: float
+    log_mass: float  # Laplace's estimate of its share of the evidence, given the count.
+    residuals: np.ndarray
+
+    @property
+    def count(self) -> int:
+        return len(self.components)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.concatenate([self.components.ravel(), self.shared])
+
+    def least_certain_first(self) -> np.ndarray:
+        """The coordinates of the components in reverse, then the shared ones."""
+        cut = self.components.size
+        return np.concatenate([np.arange(cut)[::-1], np.arange(cut, len(self.covariance))])
+
+    def factor(self) -> np.ndarray:
+        """A root of the covariance whose first axes move the least certain component, the rest following."""
+        order = self.least_certain_first()
+        return np.linalg.cholesky(self.covariance[order][:, order])[order][:, order]
+
+    def coordinates(self, spec: StaticSpec) -> np.ndarray:
+        """Where this mode's coordinates lie in a flat position."""
+        return used_coordinates(spec, self.count)
+
+    def has_twins(self) -> bool:
+        """Whether two components cannot be told apart. Laplace's estimate then overrates the mode."""
+        gaps = np.abs(self.components[:, None] - self.components) / np.minimum(
+            self.spreads[:, None], self.spreads
+        )
+        return bool(np.sum(gaps.max(axis=-1, initial=0) < 1) > self.count)
+
+    def crowded(self) -> int:
+        """How many components share their data with another, so that the two can trade against each other."""
+        precision, (count, size) = np.linalg.inv(self.covariance), self.components.shape
+        scale = np.diag(precision) ** -0.5
+        ties = np.abs(precision * scale * scale[:, None])[: count * size, : count * size]
+        pairs = ties.reshape(count, size, count, size).max(axis=(1, 3), initial=0) - np.eye(count)
+        return int(np.sum(pairs.max(axis=1, initial=0) > TIED))
+
+    def distance(self, other: "Mode") -> float:
+        """The squared Mahalanobis distance of `other` from this fit, whatever its labels."""
+        if other.count != self.count:
+            return math.inf
+        distances = (((other.components[None] - self.components[:, None]) / self.spreads[:, None]) ** 2).sum(
+            -1
+        )
+        order = []
+        for row in distances:
+            order.append(row.argmin())
+            distances[:, order[-1]] = np.inf
+        offset = np.concatenate([other.components[order].ravel(), other.shared]) - self.centre
+        return float(offset @ np.linalg.solve(self.covariance, offset))
+
+
+def used_coordinates(spec: StaticSpec, count: int) -> np.ndarray:
+    parameters = len(spec.names)
+    return np.concatenate(
+        [np.arange(count * parameters), spec.slots * parameters + np.arange(spec.shared_size)]
+    )
+
+
+def laplace_fit(spec: StaticSpec, count: int, peaks: Peak, row: int, log_height: float) -> Mode:
+    """The fit at the end of one of a batch of climbs, which are in NumPy."""
+    used, parameters = used_coordinates(spec, count), len(spec.names)
+    curvatures, axes = np.linalg.eigh(np.asarray(peaks.local.information[row], float)[used][:, used])
+    # The prior alone gives 1; anything less is rounding.
+    curvatures = np.maximum(curvatures, 1)
+    covariance = (axes / curvatures) @ axes.T
+    cut = count * parameters
+    spreads = np.sqrt(np.diag(covariance))[:cut].reshape(count, parameters)
+    rank = np.argsort(spreads.prod(axis=1))
+    order = np.concatenate(
+        [np.arange(cut).reshape(count, parameters)[rank].ravel(), np.arange(cut, len(used))]
+    )
+    centre = np.asarray(peaks.flat[row], float)[used[order]]
+    return Mode(
+        components=centre[:cut].reshape(count, parameters),
+        shared=centre[cut:],
+        spreads=spreads[rank],
+        covariance=covariance[order][:, order],
+        log_height=log_height,
+        log_mass=log_height - np.log(curvatures).sum() / 2 + math.lgamma(count + 1),
+        residuals=np.asarray(peaks.local.residuals[row]),
+    )
+
+
+@Program
+def climb_from_best(
+    model: TracedModel,
+    candidates: Float[Array, "coordinate start try"],
+    counts: Int[Array, " start"],
+    springs: Spring,
+) -> Peak:
+    """For each start, climb from the best of its tries."""
+    coordinates, starts, tries = candidates.shape
+    flat = candidates.reshape(coordinates, starts * tries)
+    heights = model.log_likelihood(model.spec.position(flat, counts.repeat(tries))).reshape(starts, tries)
+    best = jnp.where(heights < jnp.inf, heights, -jnp.inf).argmax(axis=1)
+    return jax.vmap(_climb, in_axes=(None, 1, 0, 0))(
+        model, candidates[:, jnp.arange(starts), best], counts, springs
+    )
+
+
+def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array, spring: Spring) -> Peak:
+    """Levenberg-Marquardt on the log posterior."""
+    spec, index = model.spec, jnp.arange(len(start))
+    used = (index < count * len(spec.names)) | (index >= len(start) - spec.shared_size)
+    identity = jnp.eye(len(start))
+
+    def assess(flat: Array) -> Peak:
+        score, information, residuals = local_quadratic(model, lambda z: spec.position(z, count), flat)
+        latent, pull = jnp.where(used, flat, 0), spring.stiffness * (spring.rest - flat)
+        height = (
+            model.log_likelihood(spec.position(flat, count))
+            - jnp.sum(latent**2 + pull * (spring.rest - flat)) / 2
+        )
+        information = jnp.where(used & used[:, None], information, 0) + identity * (1 + spring.stiffness)
+        return Peak(
+            flat, height, Quadratic(jnp.where(used, score, 0) - latent + pull, information, residuals)
+        )
+
+    def is_blameless(here: Array, trial: Array) -> Array:
+        """Of a step that the constraint forbids, the coordinates that need not be held back for it."""
+        if (constraint := spec.allowed) is None:
+            return jnp.zeros(len(here), bool)
+        owners = jnp.arange(spec.slots)[:, None] == index // len(spec.names)
+        steps = jnp.vstack([jnp.where(owners, trial, here), trial])  # Each component's alone, then all.
+        allowed = jax.vmap(lambda flat: constraint(model.scene(spec.position(flat, count)), model.data))(
+            steps
+        )
+        # Where no step is forbidden by itself, all components share the blame.
+        is_blamed = ~allowed[:-1] | allowed[:-1].all()
+        return ~allowed[-1] & ~jnp.any(owners & is_blamed[:, None], axis=0)
+
+    def iterate(carry: tuple) -> tuple:
+        iteration, best, trial, damping, _ = carry
+        peak = assess(trial)
+        is_better = (peak.log_height > best.log_height) & jnp.isfinite(
+            peak.log_height + peak.local.information.trace()
+        )
+        best = select(is_better, peak, best)
+        eases = is_better | is_blameless(best.flat, trial)
+        damping = jnp.where(eases, damping / 5, jnp.maximum(damping * 8, 0.02))
+        score, information, _ = best.local
+        # Scaling to a unit diagonal keeps the factorisation accurate in single precision.
+        scale = jax.lax.rsqrt(information.diagonal())
+        damped = information * scale * scale[:, None] + (damping + 1e-6) * identity
+        step = scale * _solve(damped, scale * score)
+        done = (apply(step, score) / 2 < TOLERANCE) | (best.log_height == -jnp.inf)
+        return iteration + 1, best, best.flat + step / jnp.maximum(1, jnp.abs(step).max()), damping, done
+
+    residuals = jax.eval_shape(
+        spec.residuals or (lambda *_: jnp.zeros(0)), model.scene(spec.position(start, count)), model.data
+    )
+    nowhere = Peak(
+        start, jnp.full((), -jnp.inf, start.dtype), Quadratic(0 * start, identity, jnp.zeros(residuals.size))
+    )
+    carry = 0, nowhere, start, jnp.full_like(start, 0.05), False
+    # Where steps are dear, a promising climb is left for the search's next round to finish.
+    most = 24 if spec.work <= 2**16 else 14
+    return jax.lax.while_loop(lambda carry: (carry[0] < most) & ~carry[-1], iterate, carry)[1]
+
+
+def _solve(matrix: Float[Array, "n n"], vector: Float[Array, " n"]) -> Float[Array, " n"]:
+    """Gauss-Jordan on a positive definite system. For a batch of small ones it beats LAPACK threefold."""
+
+    def eliminate(j: Array, system: Array) -> Array:
+        pivot_row = system[j] / system[j, j]
+        return system - (system[:, j] - (jnp.arange(len(system)) == j))[:, None] * pivot_row
+
+    return jax.lax.fori_loop(0, len(vector), eliminate, jnp.column_stack([matrix, vector]))[:, -1]

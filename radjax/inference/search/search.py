@@ -1,0 +1,174 @@
+"""A best-first search for the posterior's modes, over all counts.
+
+Each round takes the best modes not yet tried and edits them in many ways at once. Every edit is
+then climbed to its own mode. The search only informs the guide, so nothing here needs to be exact.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from radjax.inference.guide.mixture import MAX_MODES
+from radjax.inference.search.edits import TRIES, Starts, regroupings, single_edits
+from radjax.inference.search.modes import Mode, Spring, climb_from_best, laplace_fit
+from radjax.model.model import Model, Scene, TracedModel
+
+RELEVANT = 9.0  # Nats below the best mode at which another stops mattering.
+MIN_GAIN_NATS, PATIENCE = 0.3, 2  # The search ends after so many rounds that gain fewer nats than this.
+
+
+class Search:
+    """The modes found so far, and the means to find more."""
+
+    def __init__(self, model: Model, traced: TracedModel, rng: np.random.Generator) -> None:
+        self.model, self.traced, self.spec, self.rng = model, traced, traced.spec, rng
+        self.starts = 32 if self.spec.work <= 4096 else 16 if self.spec.work <= 32768 else 8
+        self.modes: list[Mode] = []
+        self._tried: list[Mode] = []
+        # A count that the prior rules out is still a step on the way to those above it.
+        steps = -1e12 * np.arange(self.spec.slots + 1, 0, -1)
+        self._log_counts = np.maximum(np.asarray(traced.log_counts, float), steps)
+
+    def log_mass(self, mode: Mode) -> float:
+        return mode.log_mass + self._log_counts[mode.count]
+
+    def best(self) -> list[Mode]:
+        """The modes that the guide should have, the heaviest first."""
+        floor = max(self.log_mass(self.modes[0]) - RELEVANT, -1e11) if self.modes else 0
+        modes = [mode for mode in self.modes if self.log_mass(mode) > floor][: 4 * MAX_MODES]
+        if len(modes) <= MAX_MODES:
+            return modes
+        # Climbs end all along a ridge or a ring. Favouring distant ones covers its far side too.
+        chosen, gaps = [modes.pop(0)], dict.fromkeys(modes, 1e5)
+        while len(chosen) < MAX_MODES:
+            for mode, gap in gaps.items():
+                gaps[mode] = min(gap, chosen[-1].distance(mode) if mode.count == chosen[0].count else 1e3)
+            chosen.append(max(gaps, key=lambda mode: self.log_mass(mode) + np.log1p(gaps[mode]) / 2))
+            del gaps[chosen[-1]]
+        return chosen
+
+    def start_from(self, components: Sequence[np.ndarray], shared: np.ndarray | None = None) -> list[Mode]:
+        """Climb from these sets of latent components as they are; return the modes that were new."""
+        rows = [row % len(components) for row in range(self.starts)]
+        slots = np.zeros((self.starts, TRIES, self.spec.slots, len(self.spec.names)))
+        for row, which in enumerate(rows):
+            slots[row, :, : len(components[which])] = components[which]
+        if shared is None:
+            others = self.rng.normal(size=(self.starts, TRIES, self.spec.shared_size))
+            others[:, 0] = 0
+        else:
+            others = shared[rows, None].repeat(TRIES, axis=1)
+        return self._climb(Starts(slots, others, np.array([len(components[which]) for which in rows])))
+
+    def run(self, start: Mapping[str, Any] | None = None) -> None:
+        """Search until new rounds bring nothing that matters; also from components given by value."""
+        if start is not None:
+            self.start_from([self.traced.latent_on_host(start)[: self.spec.slots]])
+        if not self.modes:
+            none = np.zeros((0, len(self.spec.names)))
+            if self.spec.shared_size:
+                self.start_from([none])
+            if not self.modes:  # Nothing to climb, or a model that cannot do without a component.
+                shared = np.zeros(self.spec.shared_size)
+                self.modes = [Mode(none, shared, none, np.eye(len(shared)), -1e30, -1e30, none)]
+                self.modes = self.start_from([none]) or self.modes
+        stale, regrouped = 0, 0
+        for _ in range(3 * self.spec.slots + 6):
+            if self.is_full():
+                return
+            parents, before = self._promising(), self.total_mass()
+            if parents and stale < PATIENCE:
+                self._tried += parents
+                self.edit(parents)
+            elif regrouped < self.modes[0].crowded() - 3:
+                regrouped += 1
+                self._climb(regroupings(self.traced, self.modes[0], self.starts, self.rng))
+            else:
+                return
+            stale = 0 if self.total_mass() > before + MIN_GAIN_NATS else stale + 1
+
+    def edit(self, parents: Sequence[Mode]) -> list[Mode]:
+        """One round of edits to `parents`; returns the modes that were new."""
+        sizes = [len(rows) for rows in np.array_split(np.arange(self.starts), len(parents))]
+        edits = [
+            single_edits(self.model, self.traced, parent, size, self.rng)
+            for parent, size in zip(parents, sizes, strict=True)
+        ]
+        return self._climb(Starts(*map(np.concatenate, zip(*edits, strict=True))))
+
+    def total_mass(self) -> float:
+        """The log of the evidence that the modes hold, by Laplace's estimate."""
+        return float(np.logaddexp.reduce([self.log_mass(mode) for mode in self.modes]))
+
+    def is_full(self) -> bool:
+        """Whether the best mode fills a cap that can rise, so that the search had better go on above it."""
+        return self._plain_best().count == self.spec.slots and self.model.can_widen
+
+    def best_scene(self) -> Scene:
+        """The best mode, in NumPy."""
+        best = self._plain_best()
+        return self.traced.scene_on_host(best.components, best.shared)
+
+    def _plain_best(self) -> Mode:
+        """The heaviest mode whose components are all distinct, unless none comes near the heaviest of all."""
+        floor = self.log_mass(self.modes[0]) - RELEVANT
+        near = (mode for mode in self.modes if self.log_mass(mode) > floor)
+        return next((mode for mode in near if not mode.has_twins()), self.modes[0])
+
+    def _promising(self) -> list[Mode]:
+        """The two best untried modes. One with a component too many may hide a better arrangement."""
+        best = self.modes[0]
+        near = [mode for mode in self.modes if self.log_mass(mode) > self.log_mass(best) - RELEVANT]
+        larger = [mode for mode in self.modes if mode.count == best.count + 1][:1]
+        return [mode for mode in dict.fromkeys([best, *larger, *near]) if mode not in self._tried][:2]
+
+    def _climb(self, starts: Starts) -> list[Mode]:
+        slots, shared, counts = starts
+        candidates = np.concatenate([slots.reshape(self.starts, TRIES, -1), shared], axis=-1).transpose(
+            2, 0, 1
+        )
+        slack = Spring(*np.zeros((2, self.starts, len(candidates))))
+        peaks = jax.device_get(climb_from_best(self.traced, candidates, counts.astype(np.int32), slack))
+        new: list[Mode] = []
+        for row in self._distinct(peaks.flat, peaks.log_height, counts):
+            count, height = int(counts[row]), float(peaks.log_height[row])
+            rivals = [mode for mode in self.modes if mode.count == count]
+            if height < max([mode.log_height for mode in rivals], default=-np.inf) - 2 * RELEVANT:
+                continue
+            mode = laplace_fit(self.spec, count, peaks, row, height)
+            twin = next(
+                (
+                    rival
+                    for rival in rivals
+                    if abs(rival.log_height - height) < 5 and rival.distance(mode) < 3
+                ),
+                None,
+            )
+            if twin is None:
+                new.append(mode)
+                self.modes.append(mode)
+            elif height > twin.log_height + MIN_GAIN_NATS:
+                self.modes = [mode if other is twin else other for other in self.modes]
+        self.modes.sort(key=self.log_mass, reverse=True)
+        return new
+
+    def _distinct(self, flat: np.ndarray, heights: np.ndarray, counts: np.ndarray) -> list[int]:
+        """The highest few climbs of each count, less those that end where a higher one does."""
+        components = self.spec.position(flat.T, counts).components
+        # Two sums over the live slots tell peaks apart whatever their labels, mirror images too.
+        live = components * (np.arange(self.spec.slots)[:, None, None] < counts)
+        marks = np.vstack([live.sum(axis=0), np.abs(live).sum(axis=0), heights / 10])
+        with np.errstate(invalid="ignore"):
+            same = (np.abs(marks[:, None] - marks[..., None]) < 0.01).all(axis=0) & (
+                counts[:, None] == counts
+            )
+        rows, taken, is_open = [], Counter[int](), heights > -np.inf
+        for row in np.argsort(-heights).tolist():
+            if is_open[row] and taken[counts[row]] < MAX_MODES:
+                rows.append(row)
+                taken[counts[row]] += 1
+                is_open &= ~same[row]
+        return rows

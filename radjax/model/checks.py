@@ -1,0 +1,116 @@
+"""What must be known of a model before sampling it: whether it has a gradient, and its prior's constant."""
+
+import math
+from dataclasses import replace
+from numbers import Integral
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from radjax.errors import InputError
+from radjax.model import priors
+from radjax.model.model import FIRST_CAP, LAST_CAP, Model, TracedModel, over_batch
+from radjax.runtime.fingerprints import fingerprint
+from radjax.runtime.programs import Program
+from radjax.runtime.random_numbers import draw_noise, make_key
+
+CONSTRAINT_BLOCKS, CONSTRAINT_BLOCK = 16, 4096
+_latest_shares: dict[tuple, np.ndarray] = {}  # Runs that differ only in seed or method need them once.
+
+
+def require_seed(seed: object) -> None:
+    if not (isinstance(seed, Integral) and int(seed) >= 0):
+        raise InputError(f"seed is {seed}; give a whole number, 0 or more.")
+
+
+def capped(model: Model) -> Model:
+    """A user's model, with a first cap on a count prior that has no upper end."""
+    if not isinstance(model, Model):
+        raise InputError(f"the model is a {type(model).__name__}; give a radjax.Model.")
+    for name, prior in {**model.component, **model.shared}.items():
+        if isinstance(prior, str) and priors.family(prior)[0] == "bernoulliuniform":
+            raise InputError(
+                f"the prior of {name} switches components off, which only a source's strength can do; "
+                "use uniform(0, max), and a count prior for the components that are on."
+            )
+    if model.max_count is None and priors.is_unbounded(model.count):
+        return replace(model, max_count=FIRST_CAP, widen_to=model.widen_to or LAST_CAP)
+    return model
+
+
+def prepare(model: Model) -> TracedModel:
+    """The traced model, marked for moves without gradients if its likelihood has none."""
+    traced = model.traced()
+    if model.residuals is not None:
+        return traced
+    try:
+        value_at_median.eval_shape(traced)
+    except InputError:
+        raise
+    except (TypeError, ValueError, KeyError, IndexError) as error:
+        raise InputError(
+            f"log_likelihood fails with {type(error).__name__}: {str(error).splitlines()[0]} "
+            f"It gets a Scene of JAX arrays with {traced.spec.slots} slots; use jax.numpy, "
+            "and jnp.where(scene.live, ...) in place of `if` or indexing by a mask."
+        ) from error
+    try:
+        slopes = np.asarray(_slopes(traced))
+    except (TypeError, ValueError, NotImplementedError):
+        slopes = np.zeros(1)
+    return replace(traced, spec=traced.spec._replace(differentiable=bool(np.any(np.nan_to_num(slopes)))))
+
+
+@jax.jit
+def value_at_median(model: TracedModel) -> Array:
+    """The log-likelihood of no component, with every parameter at the median of its prior."""
+    return model.log_likelihood(model.spec.position(jnp.zeros(len(model.spec.rows)), jnp.int32(0)))
+
+
+@jax.jit
+def _slopes(model: TracedModel) -> Array:
+    """The likelihood's slope along the components at some draws of the prior; zero where it only jumps."""
+    spec = model.spec
+    counts = jnp.arange(64, dtype=jnp.int32) % spec.slots + 1
+    flat = np.random.default_rng(0).normal(size=(len(spec.rows), 64)).astype(model.tables.dtype)
+    direction = flat * (spec.rows < len(spec.names))[:, None]
+    return jax.jvp(lambda z: model.log_likelihood(spec.position(z, counts)), (flat,), (direction,))[1]
+
+
+def log_allowed_share(model: TracedModel) -> float:
+    """The log of the prior probability that `allowed` holds, by Monte Carlo; 0 without a constraint."""
+    if model.spec.allowed is None:
+        return 0.0
+    leaves, structure = jax.tree.flatten(model)
+    key = structure, fingerprint(leaves)
+    shares = _latest_shares.get(key)
+    if shares is None:
+        _latest_shares.clear()
+        shares = _latest_shares[key] = np.asarray(allowed_shares(model))
+    share = float(np.exp(np.asarray(model.log_counts, float)) @ shares)
+    if share == 0:
+        raise InputError(
+            "the constraint allows next to none of the prior; narrow the priors to what it allows."
+        )
+    return math.log(share)
+
+
+@Program
+def allowed_shares(model: TracedModel) -> Array:
+    """The prior probability that `allowed` holds at each count."""
+    spec, allowed = model.spec, model.spec.allowed
+    assert allowed is not None
+
+    def share(index: Array) -> Array:
+        count = jnp.full(CONSTRAINT_BLOCK, index // CONSTRAINT_BLOCKS, jnp.int32)
+        position = spec.position(
+            draw_noise(jax.random.fold_in(make_key(0), index), len(spec.rows), count.shape).normal, count
+        )
+        return over_batch(lambda scene: allowed(scene, model.data), position)(model.scene(position)).mean()
+
+    return (
+        jax.lax.map(share, jnp.arange((spec.slots + 1) * CONSTRAINT_BLOCKS))
+        .reshape(-1, CONSTRAINT_BLOCKS)
+        .mean(axis=1)
+    )

@@ -1,0 +1,236 @@
+"""What a problem supplies: a likelihood, and priors on the count, one component and shared parameters."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from radjax.errors import InputError
+from radjax.model import priors, quantiles
+from radjax.model.position import Position
+from radjax.runtime.arrays import fusion_barrier, take_rows
+
+FIRST_CAP, LAST_CAP = 6, 48  # On a count whose prior has no upper end.
+PRESSING = 0.05  # The probability of the largest count at which a cap is raised.
+
+
+class Scene(NamedTuple):
+    """One hypothesis, as a likelihood sees it. Slots that are not live hold values to be ignored."""
+
+    components: dict[str, Any]  # Each a float array over the slots: JAX's in a sampler, NumPy's on the host.
+    live: Any  # A boolean array over the slots.
+    shared: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Model:
+    """An unknown number of like components, seen through a likelihood.
+
+    The functions are pure JAX functions of one `Scene` and `data`. Define them once, not in a
+    loop: a new function compiles anew, while new data and new priors do not.
+
+    Attributes:
+        log_likelihood: Returns one number.
+        component: The prior of each parameter of one component.
+        count: The prior on the number of components, or that number.
+        max_count: Where to cut the count prior. One with no upper end is by default cut at 6,
+            and widened as needed.
+        widen_to: How far the cut may rise when the posterior presses on it.
+        shared: The priors of parameters that belong to no component.
+        data: Any tree of arrays, handed to the functions.
+        residuals: Returns a vector r such that -r·r/2 has the log-likelihood's gradient, as
+            (measured - predicted) / sd does. It gives the Fisher information cheaply; without
+            it the Hessian serves. See `working_residual` for other noise.
+        allowed: Returns whether the prior permits a scene. The prior is renormalised.
+        amount: The parameter that adds up when two components merge, such as a strength.
+            Results list the component with the most first.
+        moves: Further proposals, as described in `radjax.inference.moves`.
+        suggest: `suggest(rng, size, residuals, data)` returns NumPy guesses, by parameter, of a
+            component that the residuals ask for. It only speeds up the search for modes.
+        log_likelihood_offset: A constant added in double precision.
+        work: About how many numbers the likelihood computes for each slot; by default the size
+            of the largest array in `data`. It sets block sizes and the default effort.
+        measurements: How many independent numbers the data hold, for the description length.
+    """
+
+    log_likelihood: Callable[[Scene, Any], Array | float]
+    _: KW_ONLY
+    component: Mapping[str, priors.Prior]
+    count: priors.CountPrior
+    max_count: int | None = None
+    widen_to: int | None = None
+    shared: Mapping[str, priors.Prior] = field(default_factory=dict)
+    data: Any = None
+    residuals: Callable[[Scene, Any], Array] | None = None
+    allowed: Callable[[Scene, Any], Array] | None = None
+    amount: str | None = None
+    moves: tuple[Callable, ...] = ()
+    suggest: Callable[[np.random.Generator, int, np.ndarray, Any], Mapping[str, np.ndarray]] | None = None
+    log_likelihood_offset: float = 0.0
+    work: int | None = None
+    measurements: int | None = None
+
+    @property
+    def can_widen(self) -> bool:
+        """Whether the cap on the count may still rise, and the prior allows more than it does."""
+        if self.max_count is None or self.max_count >= (self.widen_to or 0):
+            return False
+        return len(priors.count_probabilities(self.count, priors.MAX_COUNT)) > self.max_count + 1
+
+    def is_pressed(self, counts: np.ndarray) -> bool:
+        """Whether these draws call for a higher cap, and may have one."""
+        return self.can_widen and bool(np.mean(counts == self.max_count) > PRESSING)
+
+    def widened(self) -> "Model":
+        cap = self.max_count or 0
+        return replace(self, max_count=min(cap + max(cap // 3, 3), self.widen_to or 0))
+
+    def traced(self) -> "TracedModel":
+        """This model as the samplers take it."""
+        if not self.component:
+            raise InputError("the model's component has no parameter; give a prior for at least one.")
+        if self.amount is not None and self.amount not in self.component:
+            raise InputError(
+                f"amount={self.amount!r} is no parameter; use one of {', '.join(self.component)}."
+            )
+        tables, shapes = [], []
+        for name, prior in [*self.component.items(), *self.shared.items()]:
+            table = priors.tabulate(prior, f"the prior of {name}")
+            tables.append(table.reshape(-1, table.shape[-1]))
+            shapes.append(table.shape[:-1])
+        if any(shapes[: len(self.component)]):
+            raise InputError("each parameter of a component is one number; give each element its own name.")
+        probabilities = priors.count_probabilities(self.count, self.max_count)
+        sizes = [np.size(leaf) for leaf in jax.tree.leaves(self.data)]
+        spec = StaticSpec(
+            names=tuple(self.component),
+            shared=tuple(zip(self.shared, shapes[len(self.component) :], strict=True)),
+            slots=max(len(probabilities) - 1, 1),
+            count_is_free=bool(np.count_nonzero(probabilities) > 1),
+            work=(self.work or max([16, *sizes])) * max(len(probabilities) - 1, 1),
+            log_likelihood=self.log_likelihood,
+            residuals=self.residuals,
+            allowed=self.allowed,
+            amount=self.amount,
+            moves=tuple(self.moves),
+        )
+        log_counts = np.full(spec.slots + 1, -np.inf)
+        np.log(probabilities, out=log_counts[: len(probabilities)], where=probabilities > 0)
+        return TracedModel(spec, *jax.device_put((np.concatenate(tables), log_counts, self.data)))
+
+
+class StaticSpec(NamedTuple):
+    """The part of a model that decides what is compiled."""
+
+    names: tuple[str, ...]
+    shared: tuple[tuple[str, tuple[int, ...]], ...]
+    slots: int
+    count_is_free: bool
+    work: int
+    log_likelihood: Callable
+    residuals: Callable | None
+    allowed: Callable | None
+    amount: str | None
+    moves: tuple[Callable, ...]
+    differentiable: bool = True
+
+    @property
+    def shared_size(self) -> int:
+        return sum(math.prod(shape) for _, shape in self.shared)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of the quantile tables that serves each coordinate of a flat position."""
+        parameters, cut = len(self.names), self.slots * len(self.names)
+        index = np.arange(cut + self.shared_size)
+        return np.where(index < cut, index % parameters, index - cut + parameters)
+
+    def position(self, flat: Any, count: Any) -> Any:
+        """A `Position` from its flat coordinates, in NumPy or JAX."""
+        cut = self.slots * len(self.names)
+        return Position(flat[:cut].reshape(self.slots, len(self.names), *flat.shape[1:]), flat[cut:], count)
+
+    def scene(self, values: Position, live: Any) -> Scene:
+        """Name the coordinates of a position that holds values instead of latent numbers."""
+        shared, start = {}, 0
+        for name, shape in self.shared:
+            size = math.prod(shape)
+            shared[name] = values.shared[start : start + size].reshape(shape + values.shared.shape[1:])
+            start += size
+        return Scene({name: values.components[:, i] for i, name in enumerate(self.names)}, live, shared)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class TracedModel:
+    """A model as a tree of arrays, which passes through `jit` as an argument."""
+
+    spec: StaticSpec = field(metadata={"static": True})
+    tables: Float[Array, "row knot"]
+    log_counts: Float[Array, " count"]
+    data: Any
+
+    def scene(self, position: Position) -> Scene:
+        values = quantiles.to_values(self.tables, self.spec.rows, position.flatten())
+        return self.spec.scene(self.spec.position(values, position.count), position.live)
+
+    def log_count_prior(self, count: Int[Array, "*batch"]) -> Float[Array, "*batch"]:
+        inside = (count >= 0) & (count <= self.spec.slots)
+        return jnp.where(inside, take_rows(self.log_counts, count), -jnp.inf)
+
+    def log_likelihood(self, position: Position) -> Float[Array, "*batch"]:
+        """The log-likelihood of one position or a batch; minus infinity where the prior forbids it."""
+
+        def of_scene(scene: Scene) -> Array:
+            value = jnp.asarray(self.spec.log_likelihood(scene, self.data), self.tables.dtype)
+            if value.shape:
+                raise InputError(f"log_likelihood returns shape {value.shape}; sum it to one number.")
+            return (
+                value
+                if self.spec.allowed is None
+                else jnp.where(self.spec.allowed(scene, self.data), value, -jnp.inf)
+            )
+
+        return over_batch(of_scene, position)(fusion_barrier(self.scene(position)))
+
+    def scene_on_host(self, components: np.ndarray, shared: np.ndarray) -> Scene:
+        """The scene of some latent components, parameter last, in NumPy and without padding."""
+        spec = self.spec._replace(slots=len(components))
+        values = quantiles.to_values(
+            np.asarray(self.tables), spec.rows, np.concatenate([components.ravel(), shared])
+        )
+        return spec.scene(spec.position(values, len(components)), np.ones(len(components), bool))
+
+    def latent_on_host(self, components: Mapping[str, Any]) -> np.ndarray:
+        """The latent numbers of components given by value, parameter last, kept off the prior's ends.
+
+        A parameter that is not given takes its prior's median.
+        """
+        tables = dict(zip(self.spec.names, np.asarray(self.tables), strict=False))
+        if unknown := components.keys() - tables.keys():
+            raise InputError(f"{unknown.pop()} is no parameter of a component; use {', '.join(tables)}.")
+        latent = {name: quantiles.to_start(tables[name], values) for name, values in components.items()}
+        return np.stack(np.broadcast_arrays(*(latent.get(name, 0.0) for name in tables)), axis=-1)
+
+
+def over_batch(function: Callable, position: Position) -> Callable:
+    """`function` of one particle, mapped over the trailing batch axes that `position` has."""
+    for _ in range(position.count.ndim):
+        function = jax.vmap(function, in_axes=-1, out_axes=-1)
+    return function
+
+
+def working_residual(quantity: Array, score: Array, information: Array) -> Array:
+    """A residual for `Model.residuals` under any noise, as in iteratively reweighted least squares.
+
+    `score` is the log-likelihood's derivative by `quantity`, a predicted mean for instance, and
+    `information` is its expected curvature.
+    """
+    held = jax.lax.stop_gradient
+    root = held(jnp.sqrt(information))
+    return held(score) / root - root * (quantity - held(quantity))

@@ -1,0 +1,40 @@
+"""What the loop in `radjax.infer` asks of a problem: a model, and whether a run on it can stand."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from radjax.model.model import Model, Scene
+
+
+class Status(StrEnum):
+    """How an attempt ended. A task may have further statuses of its own."""
+
+    ACCEPTED = "accepted"
+    COUNT_AT_LIMIT = "count at its limit"
+
+
+class Verdict(NamedTuple):
+    """A status, with the task from here on and the components from which its next search starts."""
+
+    status: StrEnum
+    task: Task
+    start: Mapping[str, Any] | None = None
+
+
+class Task(ABC):
+    """A problem whose model may need revising in the light of a run. By default it never does."""
+
+    @abstractmethod
+    def to_model(self) -> Model: ...
+
+    def after_search(self, best: Scene, start: Mapping[str, Any] | None) -> Verdict:
+        """Judge the best scene of a search that began at `start`, before any time goes on sampling."""
+        return Verdict(Status.ACCEPTED, self)
+
+    def after_sampling(self, result: Any) -> Verdict:
+        """Judge the `Result` of a run."""
+        return Verdict(Status.ACCEPTED, self)

@@ -1,0 +1,1 @@
+"""Reading a survey: files, loggers, units, geography and exposure."""

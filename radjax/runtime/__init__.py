@@ -1,0 +1,1 @@
+"""How programs run: devices, sharding, checkpoints, the compile cache and compiler tricks."""

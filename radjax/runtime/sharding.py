@@ -1,0 +1,95 @@
+"""One program on every device of every host at once, through `shard_map`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from radjax.runtime.devices import devices
+from radjax.runtime.programs import Program, jit
+
+
+class Sharding:
+    """All the devices, running one program side by side, each on a tree of its own."""
+
+    def __init__(self) -> None:
+        self.mesh = Mesh(np.array(devices()), ("island",))
+        self.size = self.mesh.size
+
+    def deal(self, trees: list) -> Any:
+        """Give each device its tree. Every host must pass them all."""
+        if self.size == 1:
+            return trees[0]
+        return jax.tree.map(lambda *leaves: self._put(np.stack(leaves), PartitionSpec("island")), *trees)
+
+    def share(self, tree: Any) -> Any:
+        """Give every device the same tree."""
+        return (
+            tree
+            if self.size == 1
+            else jax.tree.map(lambda leaf: self._put(np.asarray(leaf), PartitionSpec()), tree)
+        )
+
+    def run(self, program: Program, own: Any, *common: Any, **static: Any) -> Any:
+        """`program(own, *common)` on each device, for a dealt tree and shared ones."""
+        if self.size == 1:
+            return program(own, *common, **static)
+        return _side_by_side(program, self.mesh, tuple(static.items()))(own, common)
+
+    def collect(self, dealt: Any) -> list:
+        """Each device's tree in NumPy, on every host."""
+        if self.size == 1:
+            return [jax.device_get(dealt)]
+        whole = (
+            multihost_utils.process_allgather(dealt, tiled=True)
+            if jax.process_count() > 1
+            else jax.device_get(dealt)
+        )
+        return [jax.tree.map(lambda leaf, i=i: leaf[i], whole) for i in range(self.size)]
+
+    def _put(self, array: np.ndarray, spec: PartitionSpec) -> jax.Array:
+        return jax.make_array_from_callback(array.shape, NamedSharding(self.mesh, spec), array.__getitem__)
+
+
+@cache
+def _side_by_side(program: Program, mesh: Mesh, static: tuple) -> Callable:
+    def on_one_device(own: Any, common: tuple) -> Any:
+        own, common = _restored((own, common))
+        outcome = program.function(jax.tree.map(lambda leaf: leaf[0], own), *common, **dict(static))
+        return _without_empties(jax.tree.map(lambda leaf: leaf[None], outcome))
+
+    # Islands never communicate, so each device may take its own number of turns round a loop.
+    dealt = PartitionSpec("island")
+    mapped = jax.shard_map(
+        on_one_device, mesh=mesh, in_specs=(dealt, PartitionSpec()), out_specs=dealt, check_vma=False
+    )
+    return jit(lambda own, common: _restored(mapped(*_without_empties((own, common))), mesh.size))
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class _Empty:
+    """Stands for an array of no numbers, on which the partitioner of JAX 0.11 crashes."""
+
+    shape: tuple[int, ...]
+    dtype: Any
+
+
+def _without_empties(tree: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf if np.size(leaf) else _Empty(leaf.shape, leaf.dtype), tree)
+
+
+def _restored(tree: Any, devices: int = 1) -> Any:
+    """With its empty arrays again, joined over so many devices."""
+
+    def restore(leaf: Any) -> Any:
+        is_empty = isinstance(leaf, _Empty)
+        return jnp.zeros((devices * leaf.shape[0], *leaf.shape[1:]), leaf.dtype) if is_empty else leaf
+
+    return jax.tree.map(restore, tree, is_leaf=lambda leaf: isinstance(leaf, _Empty))
