@@ -11,8 +11,8 @@ import numpy as np
 import scipy.linalg
 from jax import Array, lax
 
+from radjax.cracks.forward.protocol import Protocol
 from radjax.cracks.measurements import read_measurements
-from radjax.cracks.protocol import Protocol
 from radjax.cracks.simulation import PAPER_CRACKS, simulate_cracks
 from radjax.cracks.solver import voltage_change
 from radjax.runtime.programs import jit

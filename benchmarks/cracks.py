@@ -10,10 +10,10 @@ from matplotlib.path import Path
 import radjax
 from benchmarks import crack_solver
 from benchmarks.common import DATA, SHARED, Row, absent, timed, warm_seconds
-from radjax.cracks.coordinates import END_POINTS
 from radjax.cracks.geometry import crossing, inside
 from radjax.cracks.measurements import read_measurements
-from radjax.cracks.problem import PAPER_INTENSITY, Assumptions, crack_model
+from radjax.cracks.model.coordinates import END_POINTS
+from radjax.cracks.model.problem import PAPER_INTENSITY, Assumptions, crack_model
 from radjax.cracks.result import CrackResult
 from radjax.cracks.simulation import PAPER_CRACKS
 

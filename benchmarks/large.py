@@ -20,7 +20,7 @@ from benchmarks.common import ROOT, Row, timed, warm_seconds
 from benchmarks.main_job import THREE_SOURCES, run_command, three_source_model
 from radjax.inference.guide.mixture import prior_guide
 from radjax.inference.moves.random_walk import nudge_component
-from radjax.inference.population import draw_population, sweep
+from radjax.inference.population import apply_moves, draw_population
 from radjax.inference.target import Target
 from radjax.runtime.devices import in_parallel
 from radjax.runtime.programs import jit
@@ -36,7 +36,9 @@ def step_rate(size: int = baseline.PARTICLES, islands: int = 4) -> float:
     model = three_source_model().traced()
     target = Target(model, prior_guide(model))
     particles = jax.jit(draw_population, static_argnums=2)(make_key(0), target, size)
-    move = partial(jit(sweep, static_argnums=3), make_key(1), particles, target, (nudge_component,) * STEPS)
+    move = partial(
+        jit(apply_moves, static_argnums=3), make_key(1), particles, target, (nudge_component,) * STEPS
+    )
     return (
         size
         * islands

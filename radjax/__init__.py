@@ -3,7 +3,9 @@
 Names are imported on first use, so that `radjax --help` does not wait for JAX.
 """
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from radjax.errors import InputError, RadjaxError, SamplingError
@@ -27,19 +29,19 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Measurements": "cracks.measurements",
-    "Model": "inference.model",
+    "Model": "model.model",
     "Response": "radiation.model.response",
     "Result": "results.result",
-    "Scene": "inference.model",
-    "Survey": "radiation.survey",
+    "Scene": "model.model",
+    "Survey": "radiation.survey.survey",
     "Sweep": "sweeps.result",
-    "best_fit": "results.infer",
+    "best_fit": "infer",
     "find_cracks": "cracks.finding",
-    "infer": "results.infer",
+    "infer": "infer",
     "load": "loading",
     "locate": "radiation.locate",
     "plan": "radiation.analysis.planning",
-    "read_survey": "radiation.reading",
+    "read_survey": "radiation.survey.reading",
     "simulate": "radiation.simulate",
     "simulate_cracks": "cracks.simulation",
     "study": "sweeping",
@@ -78,3 +80,13 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Importing the file `infer.py` must not hide the function `radjax.infer`."""
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

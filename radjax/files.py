@@ -30,7 +30,7 @@ def require_writable(folder: Path) -> None:
 
 def require_no_input(output: Path, *inputs: str | os.PathLike | None) -> None:
     if output.exists() and any(path and os.path.exists(path) and output.samefile(path) for path in inputs):
-        raise InputError(f"{output}: the output would replace this input; give another place with --out.")
+        raise InputError(f"{output}: the output would replace this input; give another place with `out`.")
 
 
 def remove_leftovers(path: Path) -> None:

@@ -1,48 +1,30 @@
-"""`radjax.infer`: any model in, a result out."""
+"""`radjax.infer`, and the one loop behind every job: search, sample, check, and go again on a named status."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
-from numbers import Integral, Real
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from os import PathLike
 from typing import Any
 
-import jax
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference.samples import Progress
+from radjax.inference.samplers.base import Run
+from radjax.inference.samples import Progress, Samples
+from radjax.inference.sampling import Sampling, sampling_for
+from radjax.inference.search.missed_modes import missed_warning, misses_a_mode, search_further
 from radjax.inference.search.search import Search
-from radjax.model.checks import capped, prepare, require_seed
+from radjax.model.checks import capped, prepare
 from radjax.model.model import Model, Scene
 from radjax.model.precision import check_rounding, chosen_precision, is_unresolved
+from radjax.model.tasks import Components, Status, Task
 from radjax.results.result import Result
 from radjax.results.summarising import summarise
-from radjax.runtime.checkpoint import as_one_job
 from radjax.runtime.devices import broadcast_decision, explaining_failures, placed, with_placement
 from radjax.runtime.memory import require_room
 
-# Each names a module and its `function(search, *, guide, particles, seed, progress, **options) -> Samples`.
-METHODS = {
-    "smc": "guided_smc",
-    "pc": "progressive_correction",
-    "rjmcmc": "annealing",
-    "tempering": "simulated_tempering",
-}
-_WHOLE = lambda value: isinstance(value, Integral) and 1 <= int(value) < 2**31, "a whole number, 1 or more"
-# What the methods' options must be: a test, and the remedy.
-OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "alpha": (
-        lambda value: isinstance(value, Real) and 0 < float(value) <= 1,
-        "a number above 0 and at most 1, which trusts the likelihood in full",
-    ),
-    "annealing_rate": (
-        lambda value: isinstance(value, Real) and 0 < float(value) < 1,
-        "a small number between 0 and 1, such as 0.03",
-    ),
-    **dict.fromkeys(["iterations", "transitions", "max_stages", "measurements"], _WHOLE),
-}
-MAX_PARTICLES = 2**26
+MOST_RERUNS = 2  # Of one model, for the sake of its guide.
 
 
 def infer(
@@ -55,124 +37,174 @@ def infer(
     start: Mapping[str, Any] | None = None,
     device: str | None = None,
     precision: str | None = None,
+    checkpoint: str | PathLike | None = None,
     progress: Progress | None = None,
-    review: Callable[[Scene], None] | None = None,
     **options: Any,
 ) -> Result:
     """Infer how many components a model has, and their parameters.
 
     Args:
         model: The priors and the likelihood.
-        method: The sampler.
+        method: The sampler: `smc`, `pc`, `rjmcmc` or `tempering`.
         guide: Whether to search for the modes first. Without, the sampler starts from the prior.
         particles: How many; by default, enough for count probabilities good to about 0.005, or 0.02
-            where each particle is dear.
+            where the likelihood is expensive.
         seed: The same seed gives the same result on the same kind of device.
         start: Components, as lists by parameter, from which the search should also climb.
         device: `cpu` or `gpu`; by default JAX's choice.
         precision: `float32` or `float64`, for this run only. By default it is JAX's setting, but float64
             where float32 cannot hold the model's numbers, such as Unix times or Julian dates.
+        checkpoint: A file to save to as the run goes, and to resume from.
         progress: Called now and then with the share of the run that is done.
-        review: Called with the search's best scene before sampling; raise to give up early.
-        options: Settings of the method. `smc` takes `checkpoint`, a file to save to and
-            resume from; `pc` takes `alpha`, `measurements` and `max_stages`;
-            `rjmcmc` takes `iterations`, `transitions`, `annealing_rate` and `max_stages`.
+        options: Settings of the method. `pc` takes `alpha`, `measurements` and `max_stages`; `rjmcmc` takes
+            `iterations`, `transitions`, `annealing_rate` and `max_stages`; and `tempering` takes
+            `iterations`, `chains`, `temperatures` and `moves`.
+
+    Example:
+        >>> model = radjax.Model(log_likelihood, component={"centre": "uniform(0, 10)"}, count="poisson(2)")
+        >>> radjax.infer(model).count_probabilities
     """
-    given = dict(locals())
-    if method not in METHODS:
-        raise InputError(f"method {method!r} is not known; use one of {', '.join(METHODS)}.")
-    if particles is not None and not (isinstance(particles, Integral) and 16 <= particles <= MAX_PARTICLES):
-        raise InputError(f"particles is {particles}; give a whole number from 16 to {MAX_PARTICLES}.")
-    module = import_module(f"radjax.inference.{METHODS[method]}")
-    sampler, particles = getattr(module, METHODS[method]), particles and int(particles)
-    options = as_one_job(_checked_options(method, sampler, options), given)
-    with placed(device, chosen_precision(model, precision)), explaining_failures():
-        doubts = check_rounding(capped(model)) if jax.enable_x64.value else []
-        while True:
-            search = _search(model, seed, start, guide, review, particles, getattr(module, "warm_up", None))
-            model, traced = search.model, search.traced
-            is_guided = guide and traced.spec.differentiable
-            samples = sampler(
-                search, guide=is_guided, particles=particles, seed=int(seed), progress=progress, **options
-            )
-            if not broadcast_decision(model.is_pressed(samples.count)):
-                break
-            del samples  # The next run needs their room.
-            model, start = model.widened(), search.best_scene().components if is_guided else None
-        result = summarise(model, traced, samples)
-    if precision is None and traced.tables.dtype == np.float32:
-        estimates = [component[name] for component in result.components for name in result.parameters]
-        if broadcast_decision(
-            is_unresolved(model, [*estimates, *result.shared.values()], samples.log_likelihood)
-        ):
-            del samples, result, given["options"]
-            given.update(options, precision="float64")
-            return infer(**given)
-    result.warnings.extend(doubts)
-    options = {name: _plain(value) for name, value in options.items() if name != "checkpoint"}
-    result.settings.update(
-        method=method, guide=is_guided, seed=int(seed), precision=traced.tables.dtype.name, **options
+    task = _Fixed(capped(model))
+    sampling = sampling_for(
+        {"model": task.model, "start": start},
+        method=method,
+        guide=guide,
+        particles=particles,
+        seed=seed,
+        device=device,
+        precision=precision,
+        checkpoint=checkpoint,
+        progress=progress,
+        **options,
     )
-    return result
+    return solve(task, start, sampling)[1]
 
 
 def best_fit(model: Model, *, start: Mapping[str, Any] | None = None, seed: int = 0) -> Scene:
     """The posterior's heaviest mode, as a scene of NumPy arrays. It is `infer`'s search, with no sampling."""
-    with placed(None, chosen_precision(model)):
-        search = _search(model, seed, start)
-    if not search.modes:
+    search = _loop(_Fixed(capped(model), is_sampled=False), start, sampling_for({}, seed=seed)).search
+    if search is None or not search.modes:
         raise InputError("this likelihood has no gradient to climb; use radjax.infer, which needs none.")
     return search.best_scene()
 
 
-def _search(
-    model: Model,
-    seed: int,
-    start: Mapping[str, Any] | None,
-    guide: bool = True,
-    review: Callable[[Scene], None] | None = None,
-    particles: int | None = None,
-    warm_up: Callable[..., None] | None = None,
-) -> Search:
-    """A finished search, if there is to be a guide; under a wider cap for as long as it fills that."""
-    require_seed(seed)
-    model = capped(model)
+def solve(task: Task, start: Components | None, sampling: Sampling) -> tuple[Any, Result]:
+    """The task as it stood at the end, and its result."""
+    last = _loop(task, start, sampling)
+    assert last.result is not None
+    return last.task, last.result
+
+
+@dataclass(frozen=True)
+class _Fixed(Task):
+    model: Model
+    is_sampled: bool = True
+
+    def to_model(self) -> Model:
+        return self.model
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """What one pass of the loop starts from and, after the last, what it ended with."""
+
+    task: Task
+    model: Model
+    start: Components | None
+    precision: str | None
+    search: Search | None = None  # It carries over for as long as the model stays the same.
+    reruns: int = 0
+    is_careful: bool = False
+    result: Result | None = None
+
+
+def _loop(task: Task, start: Components | None, sampling: Sampling) -> _Attempt:
+    attempt, history = _first_attempt(task, task.to_model(), start, sampling.precision), []
     while True:
-        while start and model.can_widen and np.size(next(iter(start.values()))) >= (model.max_count or 0):
-            model = model.widened()
-        search = Search(model, prepare(model), np.random.default_rng(seed))
-        if particles is not None:
-            require_room(search.spec, particles)
-        if not (guide and search.spec.differentiable):
-            return search
+        with placed(sampling.device, attempt.precision), explaining_failures():
+            status, attempt = _search(attempt, sampling)
+            if status is Status.ACCEPTED and attempt.task.is_sampled:
+                status, attempt = _sample_and_check(attempt, sampling)
+        if status is Status.ACCEPTED:
+            break
+        history.append(str(status))
+    if attempt.result is not None:
+        attempt.result.diagnostics["revisions"] = history
+    return attempt
+
+
+def _first_attempt(task: Task, model: Model, start: Components | None, precision: str | None) -> _Attempt:
+    """With room for more components than `start` has."""
+    while start and model.can_widen and np.size(next(iter(start.values()))) >= (model.max_count or 0):
+        model = model.widened()
+    return _Attempt(task, model, start, chosen_precision(model, precision))
+
+
+def _search(attempt: _Attempt, sampling: Sampling) -> tuple[StrEnum, _Attempt]:
+    """Find the modes, if there is to be a guide, and ask whether they already call for another model."""
+    if attempt.search is not None:
+        return Status.ACCEPTED, attempt
+    task, model = attempt.task, attempt.model
+    search = Search(model, prepare(model), np.random.default_rng(sampling.seed))
+    if sampling.particles is not None:
+        require_room(len(search.spec.rows), sampling.particles)
+    if search.spec.differentiable and (sampling.guide or not task.is_sampled):
         with ThreadPoolExecutor(1) as aside:
-            if warm_up is not None:  # The sampler compiles while the search does.
-                aside.submit(with_placement(warm_up), search.traced, particles=particles)
-            search.run(start)
-        if review is not None:
-            review(search.best_scene())
-        if not search.is_full():
-            return search
-        start = search.best_scene().components
+            if task.is_sampled:
+                particles = sampling.particles or task.default_particles
+                aside.submit(with_placement(sampling.sampler.compile), search.traced, particles)
+            search.run(attempt.start)
+        best = search.best_scene()
+        status, task, start = task.after_search(best, attempt.start)
+        if status is not Status.ACCEPTED:
+            return status, _first_attempt(task, task.to_model(), start, attempt.precision)
+        if search.is_full():
+            return Status.COUNT_AT_LIMIT, _first_attempt(task, model, best.components, attempt.precision)
+    return Status.ACCEPTED, replace(attempt, task=task, search=search)
 
 
-def _plain(option: Any) -> Any:
-    """As a file can hold it: a move by its name, and an array as a list."""
-    if callable(option):
-        return getattr(option, "__name__", "move")
-    return list(map(_plain, option)) if np.ndim(option) else np.asarray(option).item()
+def _sample_and_check(attempt: _Attempt, sampling: Sampling) -> tuple[StrEnum, _Attempt]:
+    task, model, search = attempt.task, attempt.model, attempt.search
+    assert search is not None
+    doubts = check_rounding(model) if search.traced.tables.dtype == np.float64 else []
+    is_guided = sampling.guide and search.spec.differentiable
+    may_rerun = is_guided and attempt.reruns < MOST_RERUNS
+    samples = _sample(attempt, search, sampling, is_guided, may_rerun)
+
+    if samples.guide_is_poor:
+        search_further(search, samples)
+        return Status.POOR_GUIDE, replace(attempt, reruns=attempt.reruns + 1, is_careful=True)
+    if broadcast_decision(misses_a_mode(search, samples)):
+        if may_rerun:
+            search.run()
+            return Status.MISSED_MODE, replace(attempt, reruns=attempt.reruns + 1)
+        doubts.append(missed_warning(is_guided))
+    if broadcast_decision(model.is_pressed(samples.count)):
+        start = search.best_scene().components if is_guided else None
+        return Status.COUNT_AT_LIMIT, _first_attempt(task, model.widened(), start, attempt.precision)
+
+    result = summarise(model, search.traced, samples)
+    precision = search.traced.tables.dtype.name
+    if attempt.precision is None and precision == "float32":
+        if broadcast_decision(is_unresolved(model, result.estimates, samples.log_likelihood)):
+            return Status.NEEDS_FLOAT64, _first_attempt(task, model, attempt.start, "float64")
+    result.warnings.extend(doubts)
+    result.diagnostics.update(guided=is_guided, reruns=attempt.reruns)
+    result.settings.update(sampling.settings, guide=is_guided, precision=precision)
+    status, task, start = task.after_sampling(result)
+    if status is not Status.ACCEPTED:
+        return status, _first_attempt(task, task.to_model(), start, attempt.precision)
+    return status, replace(attempt, task=task, result=result)
 
 
-def _checked_options(method: str, sampler: Callable, options: dict[str, Any]) -> dict[str, Any]:
-    """The options in plain Python types, refused unless this method takes them."""
-    parameters = inspect.signature(sampler).parameters
-    own = [name for name in parameters if name not in ("search", "guide", "particles", "seed", "progress")]
-    for name, value in options.items():
-        if name not in own:
-            others = f"its options are {', '.join(own)}" if own else "it has none"
-            raise InputError(
-                f"method {method} has no option {name} ({others}); leave it out or change method."
-            )
-        if name in OPTIONS and not (value is parameters[name].default or OPTIONS[name][0](value)):
-            raise InputError(f"{name} is {value!r}; give {OPTIONS[name][1]}.")
-    return {name: value.item() if isinstance(value, np.generic) else value for name, value in options.items()}
+def _sample(
+    attempt: _Attempt, search: Search, sampling: Sampling, is_guided: bool, may_rerun: bool
+) -> Samples:
+    checkpoint, particles = sampling.checkpoint, sampling.particles or attempt.task.default_particles
+    name = checkpoint.name_of(search.traced, is_guided, particles, attempt.reruns, attempt.is_careful)
+    seed = sampling.seed, attempt.reruns
+    run = Run(is_guided, particles, seed, may_rerun, attempt.is_careful, sampling.progress, checkpoint, name)
+    try:
+        return sampling.sampler.sample(search, run)
+    finally:
+        checkpoint.write()

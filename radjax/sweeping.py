@@ -9,10 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from radjax.cracks.finding import find_cracks
+from radjax.cracks.measurements import Measurements, read_measurements
+from radjax.cracks.model import problem as cracks
 from radjax.errors import InputError
 from radjax.infer import infer
 from radjax.inference.samples import Progress
 from radjax.model.model import Model
+from radjax.radiation.analysis.study import SIMULATED, performance, trial
 from radjax.radiation.locate import locate
 from radjax.radiation.model import problem
 from radjax.radiation.model.assumptions import DEFAULT_COUNT_PRIOR
@@ -33,7 +37,10 @@ SURVEY_UNITS = {
     "position_error": "m",
     "within": "m",
 }
-SURVEY_PRIORS = [name for name in keywords_of(locate) if name.endswith("_prior")]
+ASSUMPTIONS = [field.name for field in fields(problem.Assumptions)]
+READING = ["column", "exposure", "calibration", "dose_unit", "detector"]
+SURVEY_KEYWORDS = ["background", *ASSUMPTIONS, *READING, *SAMPLING]
+SURVEY_PRIORS = [name for name in ASSUMPTIONS if name.endswith("_prior")]
 SURVEY_DEFAULTS = {"count_prior": DEFAULT_COUNT_PRIOR} | {
     f"{name}_prior": prior for name, prior in Robust.priors.items()
 }
@@ -78,21 +85,24 @@ def sweep(
             f"the job is a {type(job).__name__}; give radjax.locate, radjax.find_cracks, a Model or a "
             "function first, and its data after it."
         )
-    first = ["data"] if isinstance(job, Model) else keywords_of(job)
+    first = (
+        ["data"]
+        if isinstance(job, Model)
+        else ["survey"]
+        if job is locate
+        else ["voltages"]
+        if job is find_cracks
+        else keywords_of(job)
+    )
     if len(data) > 1:
-        raise InputError(
-            f"only one argument may follow the job; give the others by name: {', '.join(first)}."
-        )
+        raise InputError("only one argument may follow the job; give the others by name.")
     fixed = dict(zip(first, data, strict=False)) | fixed
     design = _design(vary, sobol)
     asked = [*design.names, *fixed]
     if isinstance(job, Model):
         described = model_job(job)
-    elif own := {
-        "radjax.radiation.locate.locate": _locating,
-        "radjax.cracks.finding.find_cracks": _finding,
-    }.get(f"{getattr(job, '__module__', '')}.{getattr(job, '__name__', '')}"):
-        described = own()
+    elif job is locate or job is find_cracks:
+        described = _locating() if job is locate else _finding()
     else:
         described = function_job(job, (fixed | cell for cell in design.cells), asked)
     return run_sweep(described, design, fixed, reweight=reweight, checkpoint=checkpoint, progress=progress)
@@ -123,8 +133,6 @@ def study(
         seed: That of the first survey. Every cell uses the same seeds.
         checkpoint, progress: As for `radjax.sweep`.
     """
-    from radjax.radiation.analysis.study import SIMULATED, performance, trial
-
     if not (isinstance(repeats, Integral) and isinstance(seed, Integral) and repeats > 0):
         raise InputError(f"repeats is {repeats} and seed {seed}; give whole numbers, and 1 or more repeats.")
     if "seed" in _design(vary, None).names:
@@ -136,9 +144,11 @@ def study(
             settings["positions"] = positions(settings["positions"])
         return trial(**settings)
 
-    assumable = [*keywords_of(locate)[1:], *SAMPLING]
+    assumable = SURVEY_KEYWORDS
     names = {
-        *keywords_of(trial),
+        "truth",
+        "strength",
+        "within",
         *SIMULATED,
         *assumable,
         *(f"assumed_{n}" for n in assumable if n in SIMULATED),
@@ -162,12 +172,12 @@ def _design(vary: Mapping[str, Any], sobol: int | None) -> designs.Design:
 
 
 def _locating() -> Job:
-    read, assumptions = _once(read_survey), [field.name for field in fields(problem.Assumptions)]
+    read = _once(read_survey)
 
     def with_surveys(settings: dict[str, Any]) -> dict[str, Any]:
         if "survey" not in settings:
             raise InputError("there is no survey; give it after radjax.locate, or vary it.")
-        reading = only(settings, keywords_of(read_survey))
+        reading = only(settings, READING)
         surveys = {"survey": read(settings["survey"], **reading)}
         if settings.get("background") is not None:
             surveys["background"] = read(settings["background"], positions=False, **reading)
@@ -177,17 +187,17 @@ def _locating() -> Job:
     def posed(survey: Any, background: Any = None, **settings: Any) -> problem.Problem:
         given = with_surveys({"survey": survey, "background": background, **settings})
         return problem.pose(
-            given["survey"], given["background"], problem.Assumptions(**only(given, assumptions))
+            given["survey"], given["background"], problem.Assumptions(**only(given, ASSUMPTIONS))
         )
 
     def model(**settings: Any) -> Model:
         others = {name: value for name, value in settings.items() if name not in SURVEY_PRIORS}
-        assumed = problem.Assumptions(**only(settings, assumptions))
+        assumed = problem.Assumptions(**only(settings, ASSUMPTIONS))
         return replace(posed(**others), assumptions=assumed).to_model()
 
     return Job(
         lambda **settings: locate(**with_surveys(settings)),
-        {*keywords_of(locate), *SAMPLING},
+        {"survey", *SURVEY_KEYWORDS},
         locate,
         SURVEY_DEFAULTS,
         SURVEY_PRIORS,
@@ -197,11 +207,7 @@ def _locating() -> Job:
 
 
 def _finding() -> Job:
-    from radjax.cracks.finding import find_cracks
-    from radjax.cracks.measurements import Measurements, read_measurements
-    from radjax.cracks.problem import Assumptions, crack_model
-
-    read = _once(read_measurements)
+    read, assumptions = _once(read_measurements), [field.name for field in fields(cracks.Assumptions)]
 
     def with_measurements(settings: dict[str, Any]) -> dict[str, Any]:
         if "voltages" not in settings:
@@ -212,12 +218,12 @@ def _finding() -> Job:
         return settings
 
     def model(**settings: Any) -> Model:
-        assumed = Assumptions(**only(settings, [field.name for field in fields(Assumptions)]))
-        return crack_model(with_measurements(settings)["voltages"], assumed)
+        assumed = cracks.Assumptions(**only(settings, assumptions))
+        return cracks.Problem(with_measurements(settings)["voltages"], assumed).to_model()
 
     return Job(
         lambda **settings: find_cracks(**with_measurements(settings)),
-        {*keywords_of(find_cracks), *SAMPLING},
+        {"voltages", "electrodes", "reference", "ladder", *assumptions, *SAMPLING},
         find_cracks,
         priors=("intensity", "variance_prior"),
         model=model,

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from radjax.inference.guide.mixture import Guide, build_guide
 from radjax.inference.moves.metropolis import Move
-from radjax.inference.population import acceptance_rates, draw_population, sweep
+from radjax.inference.population import acceptance_rates, apply_moves, draw_population
 from radjax.inference.search.modes import Mode
 from radjax.inference.target import Target
 from radjax.model.model import Model, TracedModel
@@ -72,7 +72,7 @@ def _run(
     start = target.evaluate(draw_population(first, target._replace(guide=prior), size).position)
 
     def once(index: jax.Array, carry: tuple) -> tuple:
-        return sweep(jax.random.fold_in(rest, index), carry[0], target, moves)
+        return apply_moves(jax.random.fold_in(rest, index), carry[0], target, moves)
 
     end, tally = jax.lax.fori_loop(0, sweeps, once, (start, jax.numpy.zeros((len(set(moves)), 3))))
     return start.position, end.position, start.log_likelihood == 0, tally

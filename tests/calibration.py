@@ -17,9 +17,9 @@ from scipy import stats
 
 import radjax
 from radjax.cracks import problem as cracks
-from radjax.cracks.coordinates import NAMES, to_ends
 from radjax.cracks.geometry import crossing
 from radjax.cracks.measurements import read_measurements
+from radjax.cracks.model.coordinates import NAMES, to_ends
 from radjax.cracks.order import host_voltage_change
 from radjax.results.estimates import estimate
 

@@ -9,9 +9,9 @@ import pytest
 from cases import DATA, THREE_FREE
 
 import radjax
+from radjax.inference import smc
 from radjax.inference.guide.mixture import build_guide
 from radjax.inference.population import default_moves
-from radjax.inference.samplers import smc
 from radjax.inference.search.modes import Spring, climb_from_best
 from radjax.inference.search.search import Search
 from radjax.inference.target import Target

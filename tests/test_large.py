@@ -18,7 +18,7 @@ from command import flags, radjax_command
 
 import radjax
 from radjax.cracks.measurements import read_measurements
-from radjax.cracks.problem import Assumptions, crack_model
+from radjax.cracks.model.problem import Assumptions, crack_model
 from radjax.files import replacing
 from radjax.inference.samplers import guided_smc
 from radjax.runtime.checkpoint import Checkpoint, users_code

@@ -12,7 +12,7 @@ from cases import DATA
 
 import radjax
 from radjax.cracks.measurements import read_measurements
-from radjax.cracks.problem import Assumptions, crack_model
+from radjax.cracks.model.problem import Assumptions, crack_model
 from radjax.model import priors
 from radjax.model.precision import needs_float64
 from radjax.radiation import problem

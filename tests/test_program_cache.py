@@ -10,7 +10,7 @@ import toy
 from cases import DATA
 
 from radjax.cracks.measurements import read_measurements
-from radjax.cracks.problem import Assumptions, crack_model
+from radjax.cracks.model.problem import Assumptions, crack_model
 from radjax.radiation import problem
 from radjax.radiation.survey.reading import read_survey
 from radjax.runtime import program_files, programs

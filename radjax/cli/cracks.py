@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from radjax.cli import options, running
 
@@ -11,6 +11,7 @@ BODY, PRIORS = "The body", "Priors"
 
 
 def cracks(
+    context: Context,
     voltages: Annotated[
         list[Path] | None,
         Argument(help="Tables of source, sink, plus, minus, current and voltage.", show_default=False),
@@ -72,5 +73,5 @@ def cracks(
     out: options.Out = None,
 ) -> None:
     """Find an unknown number of cracks in a disk from each table of boundary voltages."""
-    given = dict(locals())
-    running.run_job("find_cracks", given.pop("voltages"), "voltages.csv", given)
+    given = {name: value for name, value in context.params.items() if name != "voltages"}
+    running.run_job("find_cracks", voltages, "voltages.csv", given)

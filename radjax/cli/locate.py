@@ -1,9 +1,9 @@
 """`radjax locate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from radjax.cli import options, running
 
@@ -11,6 +11,7 @@ READING, PRIORS, ROOM = "Reading the files", "Priors", "Room for the real world"
 
 
 def locate(
+    context: Context,
     surveys: Annotated[
         list[Path] | None,
         Argument(help="Tables of x, y, counts and exposure, or loggers' files.", show_default=False),
@@ -95,5 +96,5 @@ def locate(
     out: options.Out = None,
 ) -> None:
     """Find an unknown number of gamma sources in each survey."""
-    given: dict[str, Any] = locals() | {"column": options.pairs(column, "--column")}
-    running.run_job("locate", given.pop("surveys"), "survey.csv", given)
+    given = {name: value for name, value in context.params.items() if name != "surveys"}
+    running.run_job("locate", surveys, "survey.csv", given | {"column": options.pairs(column, "--column")})

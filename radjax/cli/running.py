@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import radjax
+from radjax.cli.messages import with_flags
 from radjax.errors import InputError, RadjaxError
 from radjax.files import require_writable
 
@@ -49,7 +50,7 @@ def deliver(answer: str, outcome: Any, stem: Path | None) -> bool:
 
 def report_error(error: RadjaxError, file: Path | None = None) -> None:
     place = "" if file is None or file.name in str(error) else f"{file}: "
-    say(f"Error: {place}{error}")
+    say(f"Error: {place}{with_flags(str(error))}")
 
 
 def cache_compilations() -> None:
@@ -69,20 +70,20 @@ def inputs(files: Sequence[Path] | None, example: bool, name: str) -> list[Path]
 
 
 def run_job(function: str, files: Sequence[Path] | None, example: str, given: dict[str, Any]) -> None:
-    """Run `radjax.<function>` on each file. Each option in `given` is the keyword of the same name."""
+    """Run `radjax.<function>` on each file. Each parsed option in `given` is the keyword of the same name."""
     own = {name: given.pop(name) for name in ("example", "json", "out", "coordinator", "hosts", "host_id")}
-    files = inputs(files, own["example"], example)
+    files, out = inputs(files, own["example"], example), own["out"] and Path(own["out"])
     if given["checkpoint"] and len(files) > 1:
         raise InputError("a checkpoint serves one file; run the files one at a time.")
-    if own["out"] is not None and not own["host_id"]:
-        require_writable(own["out"])
+    if out is not None and not own["host_id"]:
+        require_writable(out)
     is_first = join_hosts(own["coordinator"], own["hosts"], own["host_id"])
     cache_compilations()
     job = partial(
         getattr(radjax, function), **{name: value for name, value in given.items() if value is not None}
     )
     try:
-        run_each(files, job, as_json=own["json"], out=own["out"], quiet=not is_first)
+        run_each(files, job, as_json=own["json"], out=out, quiet=not is_first)
     except SystemExit:
         if own["hosts"]:  # An orderly exit would wait for hosts that may be gone.
             os._exit(1)
@@ -125,9 +126,10 @@ def run_each(
             if as_json:
                 answer = json.dumps({"file": str(file), **result.to_dict()})
                 for warning in result.warnings:
-                    say(f"Warning: {file}: {warning}")
+                    say(f"Warning: {file}: {with_flags(warning)}")
             else:
-                answer = "\n".join([str(file), *result.settings.get("notes", []), "", result.summary(), ""])
+                text = "\n".join([*result.settings.get("notes", []), "", result.summary(), ""])
+                answer = f"{file}\n{with_flags(text)}"
             if not deliver(answer, result, out and out / name) and out is None:
                 break
         except RadjaxError as error:

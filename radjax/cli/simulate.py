@@ -55,7 +55,7 @@ def simulate(
     ] = None,
 ) -> None:
     """Simulate a survey of known sources, or the voltages of a disk with known cracks."""
-    values = {name: value for name, value in locals().items() if name not in ("context", "seed", "out")}
+    values = {name: value for name, value in context.params.items() if name not in ("seed", "out")}
     typed = [name for name in values if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"]
     keywords = {name: values[name] for name in typed if name not in ("source", "crack", "voltages")}
     of_cracks, of_sources = (
@@ -78,9 +78,9 @@ def simulate(
             table.to_csv(temporary, index=False)
 
 
-def numbers(text: str, flag: str, spec: str) -> list[float]:
+def numbers(text: str, flag: str, form: str) -> list[float]:
     """The numbers of an option written as `form`."""
     try:
-        return [float(part) for part, _ in zip(text.split(","), spec.split(","), strict=True)]
+        return [float(part) for part, _ in zip(text.split(","), form.split(","), strict=True)]
     except ValueError:
         raise InputError(f"{flag} {text!r} cannot be read; write {form} with a point for decimals.") from None

@@ -10,6 +10,7 @@ from typer import Context, Option
 
 import radjax
 from radjax.cli import options, running
+from radjax.cli.messages import with_flags
 from radjax.cli.simulate import numbers
 from radjax.errors import InputError
 
@@ -98,7 +99,7 @@ def sweep(
             cells = radjax.study(**settings)
         else:
             cells = radjax.sweep(radjax.locate if command == "locate" else radjax.find_cracks, **settings)
-    running.deliver(cells.to_json() if json else cells.summary(), cells, out and out / "sweep")
+    running.deliver(cells.to_json() if json else with_flags(cells.summary()), cells, out and out / "sweep")
 
 
 def _parsed(context: Context) -> tuple[str, dict[str, Any]]:

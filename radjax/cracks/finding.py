@@ -2,38 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from radjax.cracks import moves
-from radjax.cracks.coordinates import END_POINTS, NAMES
 from radjax.cracks.electrodes import Electrodes
-from radjax.cracks.fit import best_layout, check_fit, needed_order, some_draws
-from radjax.cracks.galerkin import Kind
+from radjax.cracks.fit import best_layout, check_fit
+from radjax.cracks.forward.galerkin import Kind
+from radjax.cracks.layouts import end_point_draws
 from radjax.cracks.measurements import ROLES, Measurements, read_measurements
-from radjax.cracks.problem import (
-    FIRST_ORDER,
-    FIRST_SLOTS,
-    PAPER_INTENSITY,
-    Assumptions,
-    crack_model,
-    shared_priors,
-)
-from radjax.cracks.result import CrackResult, end_point_draws
+from radjax.cracks.model.coordinates import END_POINTS, NAMES
+from radjax.cracks.model.problem import FIRST_ORDER, PAPER_INTENSITY, Assumptions, Problem, shared_priors
+from radjax.cracks.result import CrackResult
+from radjax.cracks.revisions import Checks, Finding
 from radjax.errors import InputError
-from radjax.infer import infer
+from radjax.infer import solve
 from radjax.inference.moves.random_walk import nudge_shared
 from radjax.inference.samples import Progress
+from radjax.inference.sampling import sampling_for
 from radjax.model.priors import Prior
 from radjax.results.result import Result
-from radjax.runtime.checkpoint import as_one_job
 from radjax.runtime.devices import placed
 from radjax.tables import Source
-
-HIGHEST_ORDER = 16  # Beyond it a run takes minutes, so the user must ask.
-ROUGH_PARTICLES = 256  # Where the model does not fit, more would only sharpen what cannot be trusted.
 
 
 def find_cracks(
@@ -76,94 +68,82 @@ def find_cracks(
             of Andersen et al. (2001), and starts from the prior.
         method, guide, particles, seed, progress, options: As for `radjax.infer`.
 
+    Returns:
+        A result with `cracks`, each with the end points x1, y1, x2 and y2 in the units of `radius`.
+
     Raises:
         InputError: With the file, the place and the remedy.
+
+    Example:
+        >>> radjax.find_cracks("voltages.csv", electrodes=16, reference="sound.csv").cracks
     """
-    given = dict(locals())
-    assumed = Assumptions(**{field.name: given[field.name] for field in fields(Assumptions)})
+    assumed = Assumptions(kind, radius, conductivity, cracks, max_cracks, intensity, variance_prior, order)
+    inputs = {"voltages": voltages, "electrodes": electrodes, "reference": reference, **vars(assumed)}
     if not isinstance(voltages, Measurements):
         voltages = read_measurements(voltages, electrodes=electrodes, reference=reference)
     elif electrodes is not None or reference is not None:
         raise InputError(
             "these Measurements are already read; give electrodes and reference when making them."
         )
-    sampling = {name: given[name] for name in ("method", "guide", "particles", "seed", "progress")}
-    sampling |= as_one_job(options, given)
     if ladder not in ("tuned", "paper"):
-        raise InputError(f"--ladder {ladder!r} is not known; use tuned or paper.")
+        raise InputError(f"`ladder` {ladder!r} is not known; use tuned or paper.")
     if method != "tempering" and ladder == "paper":
-        raise InputError("--ladder belongs to tempering; add --method tempering.")
+        raise InputError('`ladder` belongs to tempering; add `method="tempering"`.')
     if "start" in options:
         raise InputError("cracks take no start; leave it out.")
     if ladder == "paper":
-        nuisances = len(shared_priors(voltages, assumed)) - 1
-        sweep = moves.PAPER_SWEEP + (nudge_shared,) * nuisances
-        sampling |= {"guide": False, "temperatures": moves.TEMPERATURES, "moves": sweep}
-    with placed(options.get("device"), options.get("precision")):
-        result = _solve(voltages, assumed, sampling)
+        nuisances = (nudge_shared,) * (len(shared_priors(voltages, assumed)) - 1)
+        guide = False
+        options |= {"temperatures": moves.TEMPERATURES, "moves": moves.PAPER_SWEEP + nuisances}
+    sampling = sampling_for(
+        inputs, method=method, guide=guide, particles=particles, seed=seed, progress=progress, **options
+    )
+
+    problem = Problem(voltages, assumed, assumed.order or FIRST_ORDER)
+    with placed(sampling.device, sampling.precision):
+        if voltages.reference is not None:  # A real body, whose model error is common to many rows.
+            model = problem.to_model()
+            problem = replace(
+                problem, row_weight=check_fit(model.data, [best_layout(model)])[0]["row_weight"]
+            )
+        task, latent = solve(Finding(problem, method == "smc"), None, sampling)
+    result = _as_cracks(latent, task.problem, task.checks)
     if ladder == "paper":
         result.settings.update(ladder=ladder, temperatures="table 1")
     return result
 
 
-def _solve(measured: Measurements, assumed: Assumptions, sampling: dict[str, Any]) -> CrackResult:
-    """Infer, and while the cracks found need a higher order or earn the rows more weight, go on from them."""
-    order, slots, weight, start = assumed.order or FIRST_ORDER, FIRST_SLOTS, 1.0, None
-    if measured.reference is not None:  # A real body, whose model error is common to many rows.
-        slots = assumed.cap
-        model = crack_model(measured, assumed, order=order, slots=slots)
-        weight = check_fit(model.data, [best_layout(model)])[0]["row_weight"]
-    while True:
-        model = crack_model(measured, assumed, order=order, slots=slots, weight=weight)
-        is_rough = weight < 1 and sampling["method"] == "smc" and sampling["particles"] is None
-        effort: dict[str, Any] = {"particles": ROUGH_PARTICLES} if is_rough else {}
-        latent = infer(model, start=start, **sampling | effort)
-        draws = some_draws(latent)
-        fit, fitted = check_fit(model.data, draws)
-        needed = needed_order(model.data, draws, fit["unexplained"], assumed.order or HIGHEST_ORDER)
-        # Powers of two, because each order is a new compilation.
-        enough = assumed.order or max(2 ** (needed.order - 1).bit_length(), order)
-        # Cracks crowd into a thick object until they touch, and no order makes that a right model.
-        is_thick = weight < 1 and assumed.cracks is None and latent.count == assumed.cap and not fit["passed"]
-        if is_thick or (enough == order and fit["row_weight"] < 2 * weight):
-            break
-        order, weight = enough, max(weight, fit["row_weight"])
-        start = dict(zip(NAMES, draws[0].latent.tolist(), strict=True))
-
-    result = _as_cracks(latent, measured, assumed)
-    result.settings["priors"] = {name: str(prior) for name, prior in model.shared.items()}
-    result.diagnostics.update(order=order, row_weight=weight)
-    result.observed.update(fitted)
-    result.fit.update(fit)
-    if needed.error > 10:
-        result.warnings.append(
-            f"At order {order} the solver errs by more than the noise for these cracks, which nearly touch "
-            "or are measured very finely; raise --order."
+def _warnings(result: Result, problem: Problem, checks: Checks) -> list[str]:
+    assumed, warnings = problem.assumptions, result.warnings
+    if checks.solver_error > 10:
+        warnings.append(
+            f"At order {problem.order} the solver errs by more than the noise for these cracks, which nearly "
+            "touch or are measured very finely; raise `order`."
         )
     if assumed.cracks is None and result.count == assumed.cap:
-        result.warnings[:] = [text for text in result.warnings if "upper limit" not in text]
-        result.warnings.append(
+        warnings = [text for text in warnings if "upper limit" not in text]
+        warnings.append(
             f"The count stopped at its cap of {assumed.cap}. A thick object takes as many thin cracks as it "
-            "is allowed, so read a cluster as one object; raise --max-cracks only if the cracks lie apart."
+            "is allowed, so read a cluster as one object; raise `max_cracks` only if the cracks lie apart."
         )
-    if not fit["passed"]:
-        remedy = "an object may be thick, curved or of the other --kind"
-        if weight < 1:
-            remedy += f". The rows' errors are not independent, so each counted for {weight:.2g} of a row"
-        if measured.reference is None:
-            remedy += "; check --electrodes, and give a real body's --reference"
-        result.warnings.append(
-            f"Thin cracks do not explain everything, so the intervals may mislead; {remedy}."
-        )
-    return result
+    if not checks.fit["passed"]:
+        remedy = "an object may be thick, curved or of the other `kind`"
+        if problem.row_weight < 1:
+            remedy += f". The rows' errors are not independent, so each counted for {problem.row_weight:.2g} of a row"
+        if problem.measurements.reference is None:
+            remedy += "; check `electrodes`, and give a real body's `reference`"
+        warnings.append(f"Thin cracks do not explain everything, so the intervals may mislead; {remedy}.")
+    return warnings
 
 
-def _as_cracks(result: Result, measured: Measurements, assumed: Assumptions) -> CrackResult:
+def _as_cracks(result: Result, problem: Problem, checks: Checks) -> CrackResult:
+    measured, assumed = problem.measurements, problem.assumptions
     others = {name: draws for name, draws in result.draws.items() if name not in NAMES}
     settings: dict[str, Any] = {
         name: value for name, value in vars(assumed).items() if isinstance(value, str | int | float)
     }
     settings |= {"radius": float(assumed.radius), "voltages": measured.name, "notes": list(measured.notes)}
+    settings["priors"] = {name: str(prior) for name, prior in result.problem.shared.items()}
     observed = dict(zip(ROLES, measured.rows.T, strict=True))
     observed |= {"current": measured.current, "voltage": measured.voltage, "electrode_angle": measured.angles}
     if measured.reference is not None:
@@ -174,5 +154,9 @@ def _as_cracks(result: Result, measured: Measurements, assumed: Assumptions) -> 
         parameters=list(END_POINTS),
         units=dict.fromkeys(("x", "y", *END_POINTS), "radii") if assumed.radius == 1 else {},
         settings=result.settings | settings,
-        observed={name: np.asarray(values) for name, values in observed.items()},
+        observed={name: np.asarray(values) for name, values in observed.items()} | checks.fitted,
+        diagnostics=result.diagnostics | {"order": problem.order, "row_weight": problem.row_weight},
+        fit=checks.fit,
+        warnings=_warnings(result, problem, checks),
+        problem=problem,
     )

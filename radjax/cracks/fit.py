@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from radjax.cracks.coordinates import NAMES, to_ends
-from radjax.cracks.likelihood import Readings
+from radjax.cracks.forward.protocol import Protocol
+from radjax.cracks.model.coordinates import NAMES, to_ends
+from radjax.cracks.model.likelihood import Readings
 from radjax.cracks.order import Order, choose_order, host_voltage_change
-from radjax.cracks.protocol import Protocol
 from radjax.infer import best_fit
 from radjax.model.model import Model
 from radjax.results.result import Result
@@ -17,7 +17,7 @@ DRAWS, ALARM, HARMONICS = 8, 0.001, 6
 
 
 class Draw(NamedTuple):
-    """One draw of a run on `crack_model`, on the host."""
+    """One draw of a run on `Problem.to_model`, on the host."""
 
     latent: np.ndarray  # 4 × crack
     shared: dict[str, float]

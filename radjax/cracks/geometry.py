@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from radjax.cracks.galerkin import AnyArray
+from radjax.cracks.forward.galerkin import AnyArray
 
 
 def inside(ends: Float[AnyArray, "4 slot"]) -> Bool[AnyArray, " slot"]:

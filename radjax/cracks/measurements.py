@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from radjax.cracks.electrodes import MOST, Angles, Electrodes, electrode_angles, real_array
-from radjax.cracks.protocol import Protocol
+from radjax.cracks.forward.protocol import Protocol
 from radjax.errors import InputError
 from radjax.tables import Source, Table, read_table
 
@@ -203,7 +203,7 @@ def _require_sound(measured: Measurements, name: str) -> None:
         if misfit > (MOST_MISFIT if isinstance(rows, slice) else 1.5 * MOST_MISFIT):
             raise InputError(
                 f"{name}: the reference is no sound disk, which leaves {misfit:.0%} of {part} unexplained; "
-                "check that each value stands in the row of its own four electrodes, and check --electrodes."
+                "check that each value stands in the row of its own four electrodes, and check `electrodes`."
             )
     # Noise differs from one sensing pair to the next, and the effect of something in the body does not.
     order = np.lexsort(measured.rows.T[::-1])

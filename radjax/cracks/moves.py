@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from radjax.cracks.coordinates import VOLUME, to_ends, to_latent
-from radjax.cracks.likelihood import misfit
+from radjax.cracks.model.coordinates import VOLUME, to_ends, to_latent
+from radjax.cracks.model.likelihood import misfit
 from radjax.inference.moves.birth_death import birth_or_death
 from radjax.inference.moves.metropolis import Proposal, log_normal, one_component
 from radjax.inference.target import Particle, Target

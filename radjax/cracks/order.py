@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from radjax.cracks.galerkin import GAIN, Kind, couplings, system
-from radjax.cracks.protocol import Protocol
+from radjax.cracks.forward.galerkin import GAIN, Kind, couplings, system
+from radjax.cracks.forward.protocol import Protocol
 
 # Few rungs, because each order that the sampler uses is a new compilation.
 ORDERS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)

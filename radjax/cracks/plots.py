@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator
 
-from radjax.cracks.coordinates import END_POINTS
-from radjax.cracks.result import CrackResult
+from radjax.cracks.layouts import Layouts
+from radjax.cracks.model.coordinates import END_POINTS
 from radjax.errors import InputError
 from radjax.results.chunks import thinned
 from radjax.results.plots import axes, colour, credible_region, figure_of, legend_below, save_figure
@@ -20,7 +20,7 @@ from radjax.results.plots import axes, colour, credible_region, figure_of, legen
 SAMPLED = 200
 
 
-def plot_cracks(result: CrackResult, ax: Axes | None = None) -> Axes:
+def plot_cracks(result: Layouts, ax: Axes | None = None) -> Axes:
     """Sampled cracks in thin lines, and each reported crack's mean with the 95% regions of its tips."""
     ax = _disk(result, ax)
     ends = result.ends(SAMPLED)
@@ -42,7 +42,7 @@ def plot_cracks(result: CrackResult, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_probability(result: CrackResult, ax: Axes | None = None, cells: int = 81) -> Axes:
+def plot_probability(result: Layouts, ax: Axes | None = None, cells: int = 81) -> Axes:
     """The probability that a crack passes through each small square."""
     ax, radius = _disk(result, ax), result.settings["radius"]
     image = ax.imshow(
@@ -58,10 +58,10 @@ def plot_probability(result: CrackResult, ax: Axes | None = None, cells: int = 8
     return ax
 
 
-def plot_traces(result: CrackResult, figure: Figure | None = None) -> Figure:
+def plot_traces(result: Layouts, figure: Figure | None = None) -> Figure:
     """One chain's temperature and count; then the sharpest crack's x1 and the variance in the cold draws."""
     if "beta" not in result.traces:
-        raise InputError("this run has no chains to trace; run it with --method tempering.")
+        raise InputError('this run has no chains to trace; run it with `method="tempering"`.')
     if figure is None:
         import matplotlib.pyplot as plt
 
@@ -80,9 +80,9 @@ def plot_traces(result: CrackResult, figure: Figure | None = None) -> Figure:
     return figure
 
 
-def save_further_plots(result: CrackResult, stem: str | PathLike) -> list[Path]:
+def save_further_plots(result: Layouts, stem: str | PathLike) -> list[Path]:
     """Write the probability map and, if the run has them, the traces."""
-    figures = {Path(f"{stem}-probability.png"): figure_of(result.plot_probability)}
+    figures = {Path(f"{stem}-probability.png"): figure_of(lambda ax: plot_probability(result, ax))}
     if "beta" in result.traces:
         figures[Path(f"{stem}-traces.png")] = plot_traces(result, Figure((9, 5.5), layout="constrained"))
     for path, figure in figures.items():
@@ -90,7 +90,7 @@ def save_further_plots(result: CrackResult, stem: str | PathLike) -> list[Path]:
     return list(figures)
 
 
-def _disk(result: CrackResult, ax: Axes | None) -> Axes:
+def _disk(result: Layouts, ax: Axes | None) -> Axes:
     ax, radius, angles = axes(ax, (6.5, 6)), result.settings["radius"], result.observed["electrode_angle"]
     ax.add_patch(Circle((0, 0), radius, fill=False, color="0.4", linewidth=0.8))
     ax.plot(radius * np.cos(angles), radius * np.sin(angles), ".", color="0.3", markersize=4)

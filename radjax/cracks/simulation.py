@@ -8,11 +8,11 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from radjax.cracks.electrodes import Electrodes, electrode_angles, real_array
-from radjax.cracks.galerkin import GAIN, Kind
+from radjax.cracks.forward.galerkin import GAIN, Kind
+from radjax.cracks.forward.protocol import Protocol
 from radjax.cracks.geometry import crossing, inside
 from radjax.cracks.measurements import ROLES, touches_drive
 from radjax.cracks.order import choose_order, host_voltage_change
-from radjax.cracks.protocol import Protocol
 from radjax.errors import InputError
 
 PAPER_CRACKS = (

@@ -1,6 +1,6 @@
 """The forward solver: what cracks do to the voltages of a unit disk of unit conductivity.
 
-`radjax.cracks.galerkin` derives the system, S c = B j. This module solves it in JAX, for one particle,
+`radjax.cracks.forward.galerkin` derives the system, S c = B j. This module solves it in JAX, for one particle,
 and supplies its derivative. Voltages scale as 1 / conductivity and do not depend on the disk's radius.
 """
 
@@ -12,9 +12,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from radjax.cracks.batched_linalg import across_lanes, invert
-from radjax.cracks.galerkin import GAIN, Kind, contract, couplings, interactions, system
-from radjax.cracks.protocol import Protocol
+from radjax.cracks.forward.batched_linalg import across_lanes, invert
+from radjax.cracks.forward.galerkin import GAIN, Kind, contract, couplings, interactions, system
+from radjax.cracks.forward.protocol import Protocol
 from radjax.runtime.arrays import fusion_barrier
 
 Ends = Float[Array, "4 slot"]

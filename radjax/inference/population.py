@@ -26,7 +26,7 @@ Tally = Float[Array, "move 3"]
 
 
 def default_moves(spec: StaticSpec, guided: bool = True) -> tuple[Move, ...]:
-    """The moves of one sweep, in order."""
+    """The moves of one pass, in order."""
     shared = [nudge_shared] * min(spec.shared_size, 2)
     jumps = [birth_or_death, split_or_merge, birth_or_death] if spec.count_is_free else []
     local = [
@@ -61,7 +61,7 @@ def draw_population(key: PRNGKeyArray, target: Target, size: int) -> Particle:
     return jax.tree.map(_join_blocks, jax.lax.map(draw_block, jnp.arange(size // block)))
 
 
-def sweep(
+def apply_moves(
     key: PRNGKeyArray, particles: Particle, target: Target, moves: Sequence[Move]
 ) -> tuple[Particle, Tally]:
     """Apply `moves` in turn to every particle, by blocks. The tally has a row for each distinct move."""

@@ -1,7 +1,7 @@
 """What every sampler returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,34 @@ class Samples:
     count_probabilities: np.ndarray | None = None
     mean_log_likelihood: float | None = None  # Over all counts.
     power: float = 1.0  # The posterior and the evidence are those of the likelihood to this power.
+    guide_is_poor: bool = False  # The run stopped early, and these draws only show where to search further.
+
+
+def pooled(runs: list[Samples], *summed: str) -> Samples:
+    """Independent runs of one size as one. The diagnostics are the first's, but for those in `summed`."""
+    if len(runs) == 1:
+        return runs[0]
+    flat, count, log_likelihood = (
+        np.concatenate(parts, axis=-1)
+        for parts in zip(*((r.flat, r.count, r.log_likelihood) for r in runs), strict=True)
+    )
+    chains, log_evidences = sum(run.chains for run in runs), np.array([run.log_evidence for run in runs])
+    stated = np.mean([run.log_evidence_error**2 for run in runs])
+    diagnostics = {name: sum(run.diagnostics[name] for run in runs) for name in summed}
+    diagnostics["r_hat"] = max(
+        potential_scale_reduction(v.reshape(chains, -1)) for v in (count, log_likelihood)
+    )
+    return replace(
+        runs[0],
+        flat=flat,
+        count=count,
+        log_likelihood=log_likelihood,
+        chains=chains,
+        log_evidence=float(np.logaddexp.reduce(log_evidences) - np.log(len(runs))),
+        log_evidence_error=float(np.sqrt(max(stated, log_evidences.var(ddof=1)) / len(runs))),
+        diagnostics=runs[0].diagnostics | diagnostics,
+        warnings=max((run.warnings for run in runs), key=len),
+    )
 
 
 def potential_scale_reduction(values: np.ndarray) -> float:

@@ -23,6 +23,10 @@ class Particle(NamedTuple):
         return jnp.where(self.log_likelihood > -jnp.inf, self.log_likelihood - self.match.log_ratio, -jnp.inf)
 
 
+# Any particle's structure, by which a checkpoint knows how to put its arrays together again.
+PARTICLE_STRUCTURE = Particle(Position(0, 0, 0), 0, Match(0, 0, 0, 0))  # type: ignore[arg-type]
+
+
 class Target(NamedTuple):
     """What a move leaves invariant, with the one scale that the moves adapt."""
 

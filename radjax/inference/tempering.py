@@ -1,4 +1,4 @@
-"""The next temperature and resampling, shared by the samplers."""
+"""The temperature schedule of every sampler: how far β may rise, resampling, and the evidence so far."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -89,19 +89,26 @@ class Schedule(NamedTuple):
         )
 
     def advance(
-        self, key: PRNGKeyArray, particles: Particle, rule: Rule, size: Array | int
-    ) -> tuple["Schedule", Particle]:
-        """Raise β as far as `rule` permits, and resample the first `size` particles."""
+        self, key: PRNGKeyArray, particles: Particle, rule: Rule, size: Array | int, most: Array | float = 1.0
+    ) -> tuple["Schedule", Particle, Array]:
+        """Raise β as far as `rule` permits and by `most` at most, and resample the first `size` particles.
+
+        Also returns about how many copies the heaviest particle has left.
+        """
         log_weights = particles.log_weight
         is_usable = (jnp.arange(len(log_weights)) < size) & (log_weights < jnp.inf)
         log_weights = jnp.where(is_usable, log_weights, -jnp.inf)
-        rise = next_step(log_weights, 1 - self.beta, rule)
+        rise = next_step(log_weights, jnp.minimum(most, 1 - self.beta), rule)
         survivors, log_mean_weight = reweight(key, rise * log_weights, size)
         particles, ancestor = jax.tree.map(
             lambda array: array.take(survivors, axis=-1, mode="clip"), (particles, self.ancestor)
         )
         beta = jnp.where(rise < 1 - self.beta, self.beta + rise, 1)
-        return Schedule(beta, self.log_evidence + log_mean_weight, self.stages + 1, ancestor), particles
+        schedule = Schedule(beta, self.log_evidence + log_mean_weight, self.stages + 1, ancestor)
+        return schedule, particles, jnp.exp(rise * log_weights.max() - log_mean_weight)
+
+    def is_running(self, most_stages: Array | int) -> Array:
+        return (self.beta < 1) & (self.stages < most_stages) & jnp.isfinite(self.log_evidence)
 
     def evidence_error(self, size: int) -> float:
         """The log evidence's standard error, from how unevenly the first draws left descendants.
@@ -119,5 +126,5 @@ class Schedule(NamedTuple):
         if self.stages > most or (self.stages == most and self.beta < 1):
             raise SamplingError(
                 f"tempering did not finish within {most} stages, so there is no answer; "
-                "raise --max-stages, or check the model's noise level."
+                "raise `max_stages`, or check the model's noise level."
             )

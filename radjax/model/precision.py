@@ -5,7 +5,7 @@ are looked for before a run in the priors, the data and the likelihood's constan
 answer. radjax's own models centre their coordinates, and are left as they are.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -52,10 +52,12 @@ def needs_float64(model: Model) -> bool:
         )
 
 
-def is_unresolved(model: Model, estimates: list[dict[str, float]], log_likelihood: np.ndarray) -> bool:
+def is_unresolved(
+    model: Model, estimates: Callable[[], list[dict[str, float]]], log_likelihood: np.ndarray
+) -> bool:
     """Whether a float32 run has found a posterior that is too sharp for float32."""
     return not is_own(model.log_likelihood) and bool(
-        any(value["sd"] < LEAST_STEPS * EPSILON * abs(value["mean"]) for value in estimates)
+        any(value["sd"] < LEAST_STEPS * EPSILON * abs(value["mean"]) for value in estimates())
         or EPSILON * abs(log_likelihood.max()) > MOST_NATS
     )
 

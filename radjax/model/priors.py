@@ -195,3 +195,10 @@ def _count_weights(prior: CountPrior) -> np.ndarray:
     if not _is_range(prior, prior):  # type: ignore[arg-type]
         raise InputError(f"a count of {prior} is impossible; give a whole number from 0 to {MAX_COUNT}.")
     return 1.0 * np.equal(_COUNTS, float(prior))
+
+
+def from_quantiles(table: np.ndarray) -> Any:
+    """The prior of which `tabulate` made this table."""
+    from radjax.model.tabulated import Tabulated
+
+    return Tabulated(table)

@@ -9,12 +9,18 @@ from typing import Any, NamedTuple
 
 from radjax.model.model import Model, Scene
 
+Components = Mapping[str, Any]
+"""Arrays over some components, by parameter."""
+
 
 class Status(StrEnum):
     """How an attempt ended. A task may have further statuses of its own."""
 
     ACCEPTED = "accepted"
     COUNT_AT_LIMIT = "count at its limit"
+    POOR_GUIDE = "poor guide"
+    MISSED_MODE = "missed mode"
+    NEEDS_FLOAT64 = "needs float64"
 
 
 class Verdict(NamedTuple):
@@ -22,16 +28,23 @@ class Verdict(NamedTuple):
 
     status: StrEnum
     task: Task
-    start: Mapping[str, Any] | None = None
+    start: Components | None = None
 
 
 class Task(ABC):
     """A problem whose model may need revising in the light of a run. By default it never does."""
 
+    is_sampled: bool = True  # Or else only searched.
+
+    @property
+    def default_particles(self) -> int | None:
+        """How many particles serve where the user names none; None leaves that to the sampler."""
+        return None
+
     @abstractmethod
     def to_model(self) -> Model: ...
 
-    def after_search(self, best: Scene, start: Mapping[str, Any] | None) -> Verdict:
+    def after_search(self, best: Scene, start: Components | None) -> Verdict:
         """Judge the best scene of a search that began at `start`, before any time goes on sampling."""
         return Verdict(Status.ACCEPTED, self)
 

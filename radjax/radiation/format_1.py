@@ -12,7 +12,7 @@ from radjax.radiation.model.field.residuals import Hyperparameters
 from radjax.radiation.model.problem import FieldFit
 from radjax.radiation.model.records import from_record
 from radjax.radiation.model.scenes import best_scene
-from radjax.results.result import Record
+from radjax.results.posterior import Record
 
 
 def migrated(result: Findings) -> dict[str, Any]:

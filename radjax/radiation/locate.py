@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from radjax.inference.samples import Progress
+from radjax.inference.sampling import sampling_for
 from radjax.model.priors import CountPrior, Prior
 from radjax.radiation.model.assumptions import Assumptions
 from radjax.radiation.model.response import SOURCE_PARAMETERS, Response
@@ -107,18 +107,21 @@ def locate(
         smooth_background=smooth_background,
         shielding=shielding,
     )
-    read = partial(
-        read_survey,
-        column=column,
-        exposure=exposure,
-        calibration=calibration,
-        dose_unit=dose_unit,
-        detector=detector,
-    )
-    survey, measured = read(survey), None if background is None else read(background, positions=False)
+    reading: dict[str, Any] = {
+        "column": column,
+        "exposure": exposure,
+        "calibration": calibration,
+        "dose_unit": dose_unit,
+        "detector": detector,
+    }
+    inputs = {"survey": survey, "background": background, "start": start, **reading, **vars(assumed)}
+    survey = read_survey(survey, **reading)
+    measured = None if background is None else read_survey(background, positions=False, **reading)
     known = None if start is None else dict(zip(SOURCE_PARAMETERS, np.reshape(start, (-1, 3)).T, strict=True))
-    sampling = {"method": method, "guide": guide, "particles": particles, "seed": seed, "progress": progress}
-    result = solve_survey(survey, measured, assumed, known, sampling | options).recast(SourceResult)
+    sampling = sampling_for(
+        inputs, method=method, guide=guide, particles=particles, seed=seed, progress=progress, **options
+    )
+    result = solve_survey(survey, measured, assumed, known, sampling).recast(SourceResult)
     if measured is not None and np.array_equal(survey.counts, measured.counts) and np.ptp(survey.counts):
         result.warnings.append("The background file holds the survey's own counts, and so hides its sources.")
     return result

@@ -14,7 +14,7 @@ import numpy as np
 
 from radjax.errors import InputError
 from radjax.files import replacing
-from radjax.infer import OPTIONS
+from radjax.inference.sampling import KEYWORDS, sampling_for
 from radjax.radiation import format_1
 from radjax.radiation.analysis import detection_limit, planning
 from radjax.radiation.analysis.plan import Plan
@@ -26,13 +26,11 @@ from radjax.radiation.solving import solve_survey
 from radjax.radiation.survey.joining import joined, repeats
 from radjax.radiation.survey.reading import read_survey
 from radjax.radiation.survey.survey import Survey
-from radjax.results.result import Record
+from radjax.results.posterior import Record
 from radjax.tables import Source
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-CARRIED = ("method", "guide", "precision", "seed", "chains", "temperatures", *OPTIONS)  # Over an update.
 
 
 class SourceResult(Findings):
@@ -78,12 +76,12 @@ class SourceResult(Findings):
             detector=detector,
         )
         both = joined(problem, new)
-        sampling = {name: value for name, value in self.settings.items() if name in CARRIED}
+        sampling = {name: value for name, value in self.settings.items() if name in KEYWORDS}
         sampling |= {"particles": particles} | ({} if seed is None else {"seed": seed})
         start = mean_scene(self).components if self.count else None
-        updated = solve_survey(both, problem.measured_background, assumed, start, sampling).recast(
-            SourceResult
-        )
+        updated = solve_survey(
+            both, problem.measured_background, assumed, start, sampling_for({}, **sampling)
+        ).recast(SourceResult)
         if repeats(problem.survey, both.select(np.arange(len(both))[-len(new) :]).pooled()):
             updated.warnings.append(
                 "The new readings repeat earlier ones, which now count twice; give only new ones."

@@ -5,15 +5,13 @@ These are the radiation model's answers to the checks of the loop in `radjax.inf
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 
 from radjax.model.model import Model, Scene
-from radjax.model.tasks import Status, Task, Verdict
+from radjax.model.tasks import Components, Status, Task, Verdict
 from radjax.radiation.model.field.candidates import Candidate, best_candidate
 from radjax.radiation.model.problem import FieldFit, Problem
 from radjax.radiation.model.ranges import Range
@@ -30,6 +28,7 @@ NOISIER = 5.0  # The rise in a reading's variance that shows a strong source whi
 
 class Revision(StrEnum):
     RANGE_TOO_NARROW = "range too narrow"
+    BACKGROUND_CHOSEN = "background chosen"
     BACKGROUND_CHANGED = "background changed"
 
 
@@ -44,7 +43,7 @@ class Locating(Task):
     def to_model(self) -> Model:
         return self.problem.to_model()
 
-    def after_search(self, best: Scene, start: Mapping[str, Any] | None) -> Verdict:
+    def after_search(self, best: Scene, start: Components | None) -> Verdict:
         """Sources that the search pins to the end of a range would only multiply there, so it widens first."""
         wider = {}
         for name, span in _open_ranges(self.problem).items():
@@ -59,7 +58,7 @@ class Locating(Task):
             return Verdict(Revision.BACKGROUND_CHANGED, task, _sources(better))
         return self._widening(pressed_ranges(self.problem, result), mean_scene(result).components)
 
-    def _widening(self, wider: dict[str, Range], start: Mapping[str, Any] | None) -> Verdict:
+    def _widening(self, wider: dict[str, Range], start: Components | None) -> Verdict:
         if not wider or self.reruns == MOST_RERUNS:
             return Verdict(Status.ACCEPTED, self)
         problem = replace(self.problem, priors=self.problem.priors | wider)
@@ -72,11 +71,12 @@ class Locating(Task):
 class Scouting(Task):
     """A search over a constant background, before any field can take the sources' flanks for its own.
 
-    It ends with a problem that has the field, if the data call for one.
+    It hands on a problem that has the field, if the data call for one.
     """
 
     problem: Problem
     model: Model
+    is_sampled: bool = False
 
     @staticmethod
     def is_needed(problem: Problem) -> bool:
@@ -93,7 +93,7 @@ class Scouting(Task):
     def to_model(self) -> Model:
         return replace(self.model, widen_to=None)
 
-    def after_search(self, best: Scene, start: Mapping[str, Any] | None) -> Verdict:
+    def after_search(self, best: Scene, start: Components | None) -> Verdict:
         chosen = best_candidate(
             self.problem.residuals_of(best), bool(self.problem.assumptions.smooth_background)
         )
@@ -102,7 +102,7 @@ class Scouting(Task):
         if is_full and chosen.field.amplitude and self.model.can_widen:
             return Verdict(Status.COUNT_AT_LIMIT, replace(self, model=self.model.widened()), best.components)
         return Verdict(
-            Status.ACCEPTED, replace(self, problem=_with_field(self.problem, chosen)), _sources(chosen)
+            Revision.BACKGROUND_CHOSEN, Locating(_with_field(self.problem, chosen)), _sources(chosen)
         )
 
 

@@ -1,12 +1,13 @@
 """From a survey to its findings: pose the problem, infer, and describe the answer in the user's terms."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from radjax.infer import search_only, solve
+from radjax.infer import solve
+from radjax.inference.sampling import Sampling
+from radjax.model.tasks import Components
 from radjax.radiation.analysis.fit_check import check_fit, fit_warnings
 from radjax.radiation.analysis.hot_spots import hot_spots_of
 from radjax.radiation.analysis.shielding import shielding_allowance
@@ -21,23 +22,18 @@ from radjax.radiation.revisions import Locating, Scouting, pressed_ranges
 from radjax.radiation.survey.dropouts import unmeasured_places
 from radjax.radiation.survey.survey import Survey
 from radjax.results.result import Result
-from radjax.runtime.checkpoint import as_one_job
 from radjax.runtime.devices import placed
-
-Sources = Mapping[str, Any]
-"""Arrays over some sources, by parameter."""
 
 
 def solve_survey(
     survey: Survey,
     measured_background: Survey | None,
     assumed: Assumptions,
-    start: Sources | None,
-    sampling: dict[str, Any],
+    start: Components | None,
+    sampling: Sampling,
 ) -> Findings:
-    """The findings, with the search started at `start` too. `sampling` has keywords of `radjax.infer`."""
-    sampling = as_one_job(sampling)
-    with placed(sampling.get("device"), sampling.get("precision")):
+    """The findings, with the search started at `start` too."""
+    with placed(sampling.device, sampling.precision):
         found = _solve(pose(survey, measured_background, assumed), start, sampling)
         if assumed.noise.is_robust and (straight := straightened(survey, found)) is not None:
             rival = _solve(pose(straight, measured_background, assumed), start, sampling)
@@ -45,13 +41,11 @@ def solve_survey(
         return found
 
 
-def _solve(problem: Problem, start: Sources | None, sampling: dict[str, Any]) -> Findings:
+def _solve(problem: Problem, start: Components | None, sampling: Sampling) -> Findings:
     if start is not None:
         start = {**start, **dict(zip("xy", problem.axes.to_model(start["x"], start["y"]), strict=True))}
-    if Scouting.is_needed(problem):
-        _, scouted, start = search_only(Scouting(problem, problem.to_model()), start)
-        problem = scouted.problem
-    task, centred = solve(Locating(problem), start, **sampling)
+    first = Scouting(problem, problem.to_model()) if Scouting.is_needed(problem) else Locating(problem)
+    task, centred = solve(first, start, sampling)
     problem = task.problem
 
     hot_spots = hot_spots_of(problem, centred)

@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from radjax.files import replacing
 from radjax.results.chunks import thinned
 from radjax.results.estimates import CREDIBILITY
-from radjax.results.result import Result
+from radjax.results.posterior import Posterior
 
 # Okabe and Ito's colours, which stay distinct under every common colour blindness.
 COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -87,7 +87,7 @@ def credible_region(x: np.ndarray, y: np.ndarray) -> list[list[np.ndarray]]:
     ]
 
 
-def plot_residuals(result: Result, ax: Axes | None = None) -> Axes:
+def plot_residuals(result: Posterior, ax: Axes | None = None) -> Axes:
     """The fit check's residuals beside the standard normal that they follow if the model is right."""
     ax, residuals = axes(ax), result.observed["residual"].ravel()
     reach = max(4.0, float(np.abs(residuals).max()))
@@ -101,7 +101,7 @@ def plot_residuals(result: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_components(result: Result, ax: Axes | None = None) -> Axes:
+def plot_components(result: Posterior, ax: Axes | None = None) -> Axes:
     """The draws of a component's first two parameters, or a histogram if it has only one."""
     ax = axes(ax)
     names = result.parameters[:2]

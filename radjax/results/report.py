@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from html import escape
 from os import PathLike
 from pathlib import PurePath
@@ -11,7 +11,7 @@ from typing import Any
 from radjax.files import replacing
 from radjax.results.estimates import describe
 from radjax.results.plots import figure_of, plot_residuals
-from radjax.results.result import Result
+from radjax.results.posterior import Posterior
 
 # Should any markup ever slip through, this still keeps it from running or fetching anything.
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -33,14 +33,14 @@ tbody th { font-weight: 400; color: #555 }
 """
 
 
-def write_report(result: Result, path: str | PathLike) -> None:
-    page = render(result)
+def write_report(result: Posterior, plot: Callable, path: str | PathLike) -> None:
+    page = render(result, plot)
     with replacing(path) as temporary:
         # A file's name can hold bytes that are not text.
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def render(result: Result) -> str:
+def render(result: Posterior, plot: Callable) -> str:
     """The page. Every string from the result passes through `_tag` or `_picture`, which escape it."""
     settings = dict(result.settings)
     notes = settings.pop("notes", [])
@@ -59,7 +59,7 @@ def render(result: Result) -> str:
             _grid(
                 [["count", *(str(k) for k, _ in likely)], ["probability", *(f"{p:.3f}" for _, p in likely)]]
             ),
-            _picture(figure_of(result.plot), f"Map: {result.headline()}"),
+            _picture(figure_of(plot), f"Map: {result.headline()}"),
         ],
         "Fit check": [
             _facts(result.fit) if result.fit else _tag("p", "This model has no fit check."),

@@ -1,231 +1,19 @@
 """The one result type, which every method and every problem returns."""
 
-import html
-from dataclasses import dataclass, field, fields
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from radjax.model.model import Model
-from radjax.results.clusters import clouds
-from radjax.results.estimates import align, describe, estimate
+from radjax.results.posterior import Posterior
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from xarray import DataTree
 
-Kind = TypeVar("Kind", bound="Result")
-CONVERGED = 1.1  # The largest R-hat.
 
-
-class Record(NamedTuple):
-    """What a file holds of a problem."""
-
-    facts: dict[str, Any]  # Whatever JSON can hold, and NumPy arrays, which come back as lists.
-    arrays: dict[str, np.ndarray]
-
-
-class Text(str):
-    """A string that shows as it prints, also as the last value of a notebook cell."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """How many components there are, where, and how surely.
-
-    Attributes:
-        count: The reported number of components: the most probable one, except under `pc`.
-        count_probabilities: Of 0, 1, 2, ... components.
-        log_evidence: The log probability of the data under the whole model, in nats.
-        log_evidence_error: Its Monte Carlo standard error.
-        information_gain: How far the data moved us from the prior, in nats.
-        draws: Arrays of chain × draw, by name: `count`, `log_likelihood` and the shared
-            parameters. A component's parameters have a last axis of slots. The first `count`
-            slots are the reported components, in the same order in every draw; NaN means absent.
-        parameters: The names in `draws` that belong to a component.
-        diagnostics: How the sampler fared.
-        fit: How well the answer explains the data.
-        settings: What was assumed.
-        observed: The data, and what was fitted to them.
-        traces: What the sampler recorded along the way.
-        units: By parameter.
-        warnings: What to know before acting on the answer.
-        problem: What was solved. From `radjax.infer` it is the `Model`, which is code and so is not saved.
-    """
-
-    noun: ClassVar[str] = "component"
-
-    count: int
-    count_probabilities: np.ndarray
-    log_evidence: float
-    log_evidence_error: float
-    information_gain: float
-    draws: dict[str, np.ndarray]
-    parameters: list[str]
-    diagnostics: dict[str, Any]
-    fit: dict[str, Any] = field(default_factory=dict)
-    settings: dict[str, Any] = field(default_factory=dict)
-    observed: dict[str, np.ndarray] = field(default_factory=dict)
-    traces: dict[str, np.ndarray] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    problem: Any = None
-
-    @cached_property
-    def components(self) -> list[dict[str, Any]]:
-        """Each reported component's probability, and the mean, sd and 95% interval of each parameter."""
-        return [self._component(slot) for slot in range(self.count)]
-
-    @cached_property
-    def modes(self) -> list[list[dict[str, Any]]]:
-        """The same figures for each separate place that a component may have; none if it has only one.
-
-        A place's `probability` is given that the component is there at all.
-        """
-        if self.diagnostics["r_hat"] > CONVERGED:  # Runs that disagree would each pass for a mode.
-            return [[] for _ in range(self.count)]
-        modes = []
-        for slot in range(self.count):
-            draws = self.reported_points(slot)
-            parts = clouds(np.column_stack(list(draws.values())))
-            modes.append(
-                [
-                    {"probability": len(rows) / sum(map(len, parts))}
-                    | self._estimates({name: values[rows] for name, values in draws.items()})
-                    for rows in parts
-                    if len(parts) > 1
-                ]
-            )
-        return modes
-
-    def reported_points(self, slot: int) -> dict[str, np.ndarray]:
-        """By parameter, the points that a reported component's figures summarise: here, its draws."""
-        return {name: self.draws[name][..., slot].ravel() for name in self.parameters}
-
-    def _component(self, slot: int) -> dict[str, Any]:
-        draws = self.reported_points(slot)
-        return {"probability": float(np.mean(~np.isnan(draws[self.parameters[0]]))), **self._estimates(draws)}
-
-    def _estimates(self, draws: dict[str, np.ndarray]) -> dict[str, Any]:
-        return {name: estimate(values) for name, values in draws.items()}
-
-    @cached_property
-    def shared(self) -> dict[str, dict[str, float]]:
-        """The same for each shared parameter that is one number."""
-        others = {"count", "log_likelihood", *self.parameters}
-        return {
-            name: estimate(draws)
-            for name, draws in self.draws.items()
-            if name not in others and draws.ndim == 2
-        }
-
-    def recast(self, kind: type[Kind], **changes: Any) -> Kind:
-        """This result with these changes, as a problem's own kind."""
-        return kind(**{part.name: getattr(self, part.name) for part in fields(self)} | changes)
-
-    def problem_record(self) -> Record:
-        """The problem as it is saved."""
-        return Record({}, {})
-
-    def with_saved_problem(self, record: Record | None, response: Any = None) -> Self:
-        """A result that has just been read, with its problem. A file of format 1 has no record."""
-        return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A `Model` may hold functions that cannot be pickled, so it stays behind as it does in a file."""
-        return vars(self) | ({"problem": None} if isinstance(self.problem, Model) else {})
-
-    def to_dict(self) -> dict[str, Any]:
-        """The answer in plain Python types, as `--json` prints it."""
-        return {
-            "count": self.count,
-            "count_probabilities": self.count_probabilities.tolist(),
-            f"{self.noun}s": [
-                component | ({"modes": modes} if modes else {})
-                for component, modes in zip(self.components, self.modes, strict=True)
-            ],
-            "shared": self.shared,
-            "log_evidence": self.log_evidence,
-            "log_evidence_error": self.log_evidence_error,
-            "information_gain": self.information_gain,
-            "units": self.units,
-            "fit": self.fit,
-            "diagnostics": self.diagnostics,
-            "settings": self.settings,
-            "warnings": self.warnings,
-        }
-
-    def further_figures(self) -> dict[str, float]:
-        """What a sweep should keep of this kind of result, besides the count and the components."""
-        return {}
-
-    def headline(self) -> str:
-        number = f"{self.count or 'No'} {self.noun}{'s' * (self.count > 1)}"
-        return f"{number}, with probability {self.count_probabilities[self.count]:.3f}"
-
-    def remarks(self) -> list[str]:
-        """Sentences that belong beside the headline."""
-        return [
-            f"{self.noun.capitalize()} {number} has {len(modes)} possible places; its mean is none of them."
-            for number, modes in enumerate(self.modes, 1)
-            if modes
-        ]
-
-    def table(self) -> list[list[str]]:
-        """A header, then for each component: mean ± sd, the 95% interval, and a row for each of its modes."""
-        rows = [[self.noun, "probability", *map(self.label, self._columns)]]
-        for number, (component, modes) in enumerate(zip(self.components, self.modes, strict=True), 1):
-            means, intervals = self._cells(component)
-            rows += [
-                [str(number), f"{component['probability']:.3f}", *means],
-                ["", "95% interval", *intervals],
-            ]
-            for index, mode in enumerate(modes):
-                rows.append(
-                    ["", f"{'or' if index else 'either'} {mode['probability']:.2f}", *self._cells(mode)[0]]
-                )
-        return rows
-
-    def tables(self) -> list[list[list[str]]]:
-        """Every table of findings that has a row."""
-        return [self.table()] if self.count else []
-
-    @property
-    def _columns(self) -> list[str]:
-        return self.parameters
-
-    def _cells(self, component: dict[str, Any]) -> tuple[list[str], list[str]]:
-        cells = [describe(component[name]) for name in self.parameters]
-        return [mean for mean, _ in cells], [interval for _, interval in cells]
-
-    def label(self, name: str) -> str:
-        return f"{name} ({self.units[name]})" if name in self.units else name
-
-    def summary(self) -> Text:
-        """The answer as a short table."""
-        counts = "  ".join(f"{k}: {p:.3f}" for k, p in enumerate(self.count_probabilities) if p >= 0.0005)
-        facts = [
-            ["Count", counts],
-            [
-                "Evidence",
-                f"log {self.log_evidence:.2f} ± {self.log_evidence_error:.2f}, "
-                f"information gain {self.information_gain:z.1f} nats",
-            ],
-            *([["Fit", self.fit["verdict"]]] if self.fit else []),
-            [
-                "Run",
-                "{method}, {particles} particles, R-hat {r_hat:.3f}, on {device}".format(**self.diagnostics),
-            ],
-        ]
-        table = [line for rows in self.tables() for line in (*align(rows), "")]
-        warnings = [f"Warning: {text}" for text in self.warnings]
-        return Text("\n".join([self.headline(), *self.remarks(), "", *table, *align(facts), *warnings]))
+class Result(Posterior):
+    __doc__ = Posterior.__doc__
+    # Matplotlib and xarray are slow to import, so each method imports what it needs.
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The draws of the first two parameters, with the reported components marked."""
@@ -249,7 +37,7 @@ class Result:
         """Write one self-contained HTML page with the map, the table, the checks and the settings."""
         from radjax.results.report import write_report
 
-        write_report(self, path)
+        write_report(self, self.plot, path)
 
     def write(self, stem: str | PathLike) -> list[Path]:
         """Write all that `--out` does, each file named `stem` plus its suffix; returns their paths."""
@@ -259,9 +47,3 @@ class Result:
         self.save(saved)
         save_figure(figure_of(self.plot), picture)
         return [saved, picture]
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(self.summary())}</pre>"

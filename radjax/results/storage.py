@@ -11,13 +11,13 @@ import xarray as xr
 
 from radjax.files import require_format
 from radjax.results.netcdf import write_tree
-from radjax.results.result import Record, Result
+from radjax.results.posterior import Posterior, Record
 
 FORMAT_VERSION = 2
 GROUPS = {"draws": "posterior", "observed": "observed_data", "traces": "traces"}
 
 
-def to_tree(result: Result, slots: int | None = None) -> xr.DataTree:
+def to_tree(result: Posterior, slots: int | None = None) -> xr.DataTree:
     """The result's arrays by group, with the first `slots` slots of each draw."""
     posterior = {}
     for name, draws in result.draws.items():
@@ -40,7 +40,7 @@ def to_tree(result: Result, slots: int | None = None) -> xr.DataTree:
     )
 
 
-def save(result: Result, path: str | PathLike) -> None:
+def save(result: Posterior, path: str | PathLike) -> None:
     tree, record = to_tree(result), result.problem_record()
     facts = {field.name: getattr(result, field.name) for field in fields(result) if field.name not in GROUPS}
     tree["problem"] = _dataset(record.arrays, "row")
@@ -53,8 +53,8 @@ def save(result: Result, path: str | PathLike) -> None:
 
 
 def from_tree(
-    tree: xr.DataTree, path: str | PathLike, kinds: Mapping[str, type[Result]], response: Any
-) -> Result:
+    tree: xr.DataTree, path: str | PathLike, kinds: Mapping[str, type[Posterior]], response: Any
+) -> Posterior:
     """A saved result, as the class that `kinds` gives for its noun."""
 
     def arrays(group: str) -> dict[str, np.ndarray]:

@@ -9,8 +9,9 @@ from radjax.model import priors, quantiles
 from radjax.model.checks import log_allowed_share
 from radjax.model.model import Model, TracedModel
 from radjax.results.chunks import over_chunks
+from radjax.results.posterior import CONVERGED
 from radjax.results.relabel import relabel
-from radjax.results.result import CONVERGED, Result
+from radjax.results.result import Result
 from radjax.runtime.devices import describe_devices
 
 

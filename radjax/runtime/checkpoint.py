@@ -12,7 +12,6 @@ import time
 import zipfile
 import zlib
 from collections.abc import Mapping
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,9 +21,6 @@ import numpy as np
 
 from radjax.errors import InputError
 from radjax.files import checkpoints, remove_leftovers, replacing, require_format
-from radjax.model.checks import capped
-from radjax.model.model import TracedModel
-from radjax.model.precision import needs_float64
 from radjax.runtime.devices import broadcast_decision, is_unanimous
 from radjax.runtime.fingerprints import OpaqueError, fingerprint, release
 
@@ -32,7 +28,6 @@ FORMAT_VERSION = 1
 DAMAGE = OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error
 REST = 30  # Time between writes, in multiples of a write's own: about 3% of the run.
 ROUNDING = 1e-4  # The relative difference up to which two machines have computed the same model.
-INCIDENTAL = {"checkpoint", "device", "options", "progress", "review"}  # Arguments that change no answer.
 
 
 class Checkpoint:
@@ -45,13 +40,18 @@ class Checkpoint:
         self._next_write, self._has_news = 0.0, False
         self._lock = threading.Lock()
 
-    def open(self, origin: str) -> None:
-        """Read the file, if it is there and belongs to the job with this digest."""
-        self._origin = origin
+    def open(self, inputs: Mapping[str, Any]) -> None:
+        """Read the file, if it is there and belongs to the job with these arguments."""
+        try:
+            self._origin = fingerprint(release(), inputs, file_names=False)
+        except OpaqueError as error:
+            raise InputError(
+                f"a checkpoint could not recognise these inputs again ({error}); give files or arrays."
+            ) from error
         if self.path is not None and self.path.exists():
             self._read(self.path)
         self._has_news = not self._arrays
-        if not is_unanimous(repr((origin, self.path is None, sorted(self._arrays)))):
+        if not is_unanimous(repr((self._origin, self.path is None, sorted(self._arrays)))):
             raise InputError(
                 "the hosts differ in their data, settings or checkpoint; give all of them the same."
             )
@@ -73,7 +73,7 @@ class Checkpoint:
                 "name another file, or delete it."
             )
 
-    def name_of(self, model: TracedModel, *settings: object) -> str:
+    def name_of(self, model: Any, *settings: object) -> str:
         """The name for one of the job's runs: that of a saved run if its model is this one but for rounding.
 
         A job may sample several models, each chosen from the last one's draws. Another machine may
@@ -81,10 +81,10 @@ class Checkpoint:
         """
         if self.path is None:
             return ""
-        leaves, spec = jax.tree.leaves(model), model.spec
+        leaves, structure = jax.tree.flatten(model)
         shapes = [(leaf.shape, str(leaf.dtype)) for leaf in leaves]
-        # The structure holds the data's static settings, such as the kind of crack.
-        described = repr((spec.names, spec.shared, jax.tree.structure(model.data), shapes, settings))
+        # The structure holds the static settings, such as the kind of crack.
+        described = repr((structure, shapes, settings))
         digest = fingerprint(re.sub(r" at 0x\w+", "", described))
         numbers = [_sample_of(leaf) for leaf in leaves]
         for number in itertools.count():
@@ -95,12 +95,11 @@ class Checkpoint:
                 break
         return f"{digest}-{number}"
 
-    def recall(self, name: str, like: Any) -> Any:
-        """The tree kept under `name`, with the structure of `like`; or None."""
-        leaves, structure = jax.tree.flatten(like)
-        keys = [f"{name}/{i}" for i in range(len(leaves))]
-        found = list(map(self._arrays.get, keys))
-        return None if any(array is None for array in found) else jax.tree.unflatten(structure, found)
+    def recall(self, name: str, like: Any = None) -> Any:
+        """What was kept under `name`, as a list of arrays or with the structure of `like`; or None."""
+        stored = (self._arrays.get(f"{name}/{i}") for i in itertools.count())
+        found = list(itertools.takewhile(lambda array: array is not None, stored))
+        return (found if like is None else jax.tree.structure(like).unflatten(found)) if found else None
 
     def keep(self, name: str, tree: Any, instead_of: str | None = None) -> None:
         """Hold `tree` for the next write."""
@@ -139,47 +138,3 @@ def _sample_of(array: jax.Array) -> np.ndarray:
 def _is_close(saved: np.ndarray, own: np.ndarray) -> bool:
     typical = np.median(np.abs(np.nan_to_num(own))) if own.size else 0
     return np.allclose(saved, own, ROUNDING, ROUNDING * typical, equal_nan=True)
-
-
-def as_one_job(options: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """`options` with their checkpoint opened, for all the runs of a job with the arguments `given`.
-
-    Several hosts compare their arguments in the same way, with or without a file.
-    """
-    rest = {name: value for name, value in options.items() if name != "checkpoint"}
-    path = options.get("checkpoint")
-    if isinstance(path, Checkpoint):
-        return options
-    if path is not None or jax.process_count() > 1:
-        (checkpoint := Checkpoint(path)).open(_origin({**given, **options}))
-    return rest if path is None else rest | {"checkpoint": checkpoint}
-
-
-def _origin(given: Mapping[str, Any]) -> str:
-    """The digest of a job's arguments, whether they came from the command or from Python."""
-    inputs = {name: _as_floats(given[name]) for name in sorted(given.keys() - INCIDENTAL)}
-    inputs = {name: value for name, value in inputs.items() if value is not None}
-    try:
-        return fingerprint(release(), inputs, file_names=False)
-    except OpaqueError as error:
-        if "model" not in inputs or isinstance(inputs["model"], tuple):
-            raise InputError(
-                f"a checkpoint could not recognise these inputs again ({error}); give files or arrays."
-            ) from error
-    # Whatever a likelihood holds, the program that JAX makes of it shows all that it computes.
-    model = capped(given["model"])
-    with jax.enable_x64(jax.enable_x64.value or needs_float64(model)):
-        code = users_code(model.traced())
-    return _origin({**given, "model": (code, model.component, model.shared, model.count, model.data)})
-
-
-def _as_floats(value: Any) -> Any:
-    if isinstance(value, list | tuple) and all(isinstance(part, Real) for part in value):
-        return list(map(float, value))
-    return float(value) if isinstance(value, Real) else value
-
-
-def users_code(model: TracedModel) -> str:
-    """A user's likelihood as the text of a program, with its constants."""
-    position = model.spec.position(np.zeros(len(model.spec.rows)), np.int32(0))
-    return jax.jit(lambda model, position: model.log_likelihood(position)).lower(model, position).as_text()

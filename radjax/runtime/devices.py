@@ -31,13 +31,13 @@ _thread = local()
 def placed(platform: str | None = None, precision: str | None = None) -> Iterator[None]:
     """In the block and this thread only, run on these devices and in this precision. None keeps JAX's."""
     if precision not in (None, "float32", "float64"):
-        raise InputError(f"--precision is {precision!r}; use float32 or float64.")
+        raise InputError(f"`precision` is {precision!r}; use float32 or float64.")
     try:
         first = jax.local_devices(backend=platform)[0]
     except RuntimeError:
         raise InputError(
-            f"--device {platform}: JAX finds none here, only {describe_devices()}; "
-            "install radjax[cuda] on a machine with a GPU, or leave --device out."
+            f'`device="{platform}"`: JAX finds none here, only {describe_devices()}; '
+            "install radjax[cuda] on a machine with a GPU, or leave `device` out."
         ) from None
     token = _placement.set(Placement(platform, precision))
     try:
@@ -101,7 +101,7 @@ def explaining_failures() -> Iterator[None]:
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if "RESOURCE_EXHAUSTED" in str(error):
-            raise InputError(f"the {describe_devices()} ran out of memory; use fewer --particles.") from error
+            raise InputError(f"the {describe_devices()} ran out of memory; use fewer `particles`.") from error
         if jax.process_count() == 1 or isinstance(error, RadjaxError):
             raise
         cause = str(error).partition("\n")[0][:200]

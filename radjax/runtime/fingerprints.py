@@ -11,6 +11,7 @@ import dis
 import hashlib
 import inspect
 import os
+import secrets
 import site
 import sys
 import sysconfig
@@ -56,6 +57,14 @@ def fingerprint(*values: Any, file_names: bool = True) -> str:
     return digest.hash.hexdigest()[:32]
 
 
+def digest_or_token(value: Any) -> str:
+    """The value's digest or, if it is opaque, a random one that matches nothing."""
+    try:
+        return fingerprint(value)
+    except OpaqueError:
+        return secrets.token_hex(16)
+
+
 @cache
 def release() -> str:
     """A digest of radjax's own source, which tells apart even two copies with one version number."""
@@ -63,9 +72,11 @@ def release() -> str:
 
 
 def is_own(value: Any) -> bool:
-    """Whether this holds nothing but radjax's own functions, and plain numbers and text."""
+    """Whether this holds nothing but radjax's own functions and classes, and plain numbers and text."""
     if isinstance(value, tuple | list):
         return all(map(is_own, value))
+    if isinstance(value, type):
+        return value.__module__.startswith("radjax.")
     if isinstance(value, partial):
         return is_own([value.func, value.args, *value.keywords.values()])
     if isinstance(value, FunctionType):  # A wrapper may borrow a function's name, but not its globals.

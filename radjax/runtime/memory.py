@@ -6,7 +6,6 @@ from pathlib import Path
 import jax
 
 from radjax.errors import InputError
-from radjax.model.model import StaticSpec
 
 COPIES = 5  # Of each coordinate, at the peak: islands, pooled draws, values, and summaries' working space.
 BASE_BYTES = 700 * 2**20  # Python, JAX and the compiled programs.
@@ -14,15 +13,15 @@ BASE_BYTES = 700 * 2**20  # Python, JAX and the compiled programs.
 LIMITS = {"": "/sys/fs/cgroup{}/memory.max", "memory": "/sys/fs/cgroup/memory{}/memory.limit_in_bytes"}
 
 
-def require_room(spec: StaticSpec, particles: int) -> None:
+def require_room(coordinates: int, particles: int) -> None:
     """Raise, with the number that would fit, if this many particles would not."""
-    each = (COPIES * len(spec.rows) + 16) * (8 if jax.enable_x64.value else 4)
+    each = (COPIES * coordinates + 16) * (8 if jax.enable_x64.value else 4)
     room = available_bytes()
     if BASE_BYTES + particles * each > room:
         fitting = 2 ** (max((room - BASE_BYTES) // each, 1024).bit_length() - 1)
         raise InputError(
             f"{particles:,} particles need about {(BASE_BYTES + particles * each) / 2**30:.1f} GB, "
-            f"and this machine has {room / 2**30:.1f} GB; use --particles {fitting} or fewer."
+            f"and this machine has {room / 2**30:.1f} GB; use `particles={fitting}` or fewer."
         )
 
 

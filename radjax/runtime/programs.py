@@ -37,7 +37,7 @@ def keep_programs_in(folder: Path) -> bool:
 
 
 def jit(function: Callable, **settings: Any) -> Any:
-    """`jax.jit` for a whole program, in which `arrays.stored` holds. It cannot be called under another."""
+    """`jax.jit` for a whole program, in which `arrays.fusion_barrier` holds. It cannot be called under another."""
     # On a CPU, XLA may otherwise drop the barriers before it fuses, and it aborts the process on one in a
     # loop small enough to become a single kernel, as a loop over one particle at a time is.
     options = (
@@ -51,21 +51,20 @@ class Program:
 
     def __init__(self, function: Callable) -> None:
         self.function = function
-        self._jitted: dict[bool, Any] = {}
+        self._jitted: dict[tuple, Any] = {}
         self._loaded: dict[Any, Callable | None] = {}
         self._lock = threading.Lock()
         update_wrapper(self, function)
 
-    @property
-    def jitted(self) -> Any:
-        if (is_cpu := on_cpu()) not in self._jitted:
-            self._jitted[is_cpu] = jit(self.function, static_argnames=_keywords(self.function))
-        return self._jitted[is_cpu]
+    def jitted(self, *static_names: str) -> Any:
+        if (key := (on_cpu(), static_names)) not in self._jitted:
+            self._jitted[key] = jit(self.function, static_argnames=static_names)
+        return self._jitted[key]
 
     def __call__(self, *arguments: Any, **static: Any) -> Any:
         if _folder is not None and (executable := self._executable(_folder, arguments, static)):
             return executable(*jax.tree.leaves(arguments))
-        return self.jitted(*arguments, **static)
+        return self.jitted(*sorted(static))(*arguments, **static)
 
     def _executable(self, folder: Path, arguments: tuple, static: dict[str, Any]) -> Callable | None:
         """The filed program for these arguments; None if they hold a user's code."""
@@ -84,11 +83,6 @@ class Program:
 
     def _compile(self, structure: Any, leaves: list, static: dict[str, Any]) -> jax.stages.Compiled:
         return jit(lambda *flat: self.function(*structure.unflatten(flat), **static)).lower(*leaves).compile()
-
-
-def _keywords(function: Callable) -> tuple[str, ...]:
-    code = function.__code__
-    return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
 
 
 def _described(structure: Any) -> list:

@@ -6,13 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from radjax.infer import OPTIONS, infer
+from radjax.infer import infer
+from radjax.inference.sampling import KEYWORDS
 from radjax.model.model import Model
 from radjax.sweeps.settings import Settings
 
-SAMPLING = frozenset(
-    {"method", "guide", "particles", "seed", "start", "device", "precision", "chains", *OPTIONS}
-)
+SAMPLING = KEYWORDS | {"start"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Job:
 
 
 def keywords_of(function: Callable) -> list[str]:
-    """The named parameters of a function that a sweep may set."""
+    """The named parameters of a user's function, which a sweep may set."""
     return [
         name
         for name, parameter in inspect.signature(function).parameters.items()

@@ -7,7 +7,6 @@ reuse none. A cell that depends on something whose contents cannot be seen is ne
 
 import json
 import os
-import secrets
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -18,7 +17,7 @@ import jax
 
 from radjax.errors import InputError
 from radjax.files import checkpoints, remove_leftovers, replacing, require_format
-from radjax.runtime.fingerprints import OpaqueError, fingerprint, release
+from radjax.runtime.fingerprints import digest_or_token, fingerprint, release
 from radjax.sweeps.figures import Figures
 
 FORMAT_VERSION = 1
@@ -59,16 +58,9 @@ class Journal:
 def _keys(job: Any, cells: Sequence[Mapping[str, Any]]) -> list[str]:
     """Each cell's digest. A value is digested once, however many cells share it."""
     values = {id(value): value for cell in cells for value in cell.values()}
-    digests = {number: _digest(value) for number, value in values.items()}
-    common = _digest((job, release(), jax.enable_x64.value))
+    digests = {number: digest_or_token(value) for number, value in values.items()}
+    common = digest_or_token((job, release(), jax.enable_x64.value))
     return [fingerprint(repr((common, sorted((k, digests[id(v)]) for k, v in c.items())))) for c in cells]
-
-
-def _digest(value: Any) -> str:
-    try:
-        return fingerprint(value)
-    except OpaqueError:
-        return secrets.token_hex(16)
 
 
 def _read(path: Path) -> dict[str, Figures]:

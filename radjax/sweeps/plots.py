@@ -8,18 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from radjax.results.plots import axes, colour
-from radjax.sweeps.result import Sweep
-from radjax.sweeps.sensitivity import is_sobol, require_settings, shown
+from radjax.sweeps.sensitivity import figure_named, is_sobol, require_settings, shown
 from radjax.sweeps.settings import refuse_unknown
 
 STYLES = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
 UNSEEN = 0.005  # A count that is never more probable than this gets no line.
 
 
-def plot_lines(cells: Sweep, figure: str | Sequence[str] | None, along: str | None, ax: Axes | None) -> Axes:
+def plot_lines(
+    cells: xr.Dataset, figure: str | Sequence[str] | None, along: str | None, ax: Axes | None
+) -> Axes:
     (along,) = _settings(cells, along)
     names = [figure] if isinstance(figure, str) else figure or [_main(cells, "count_probabilities")]
-    figures = [cells.figure(name) for name in names]
+    figures = [figure_named(cells, name) for name in names]
     ax, setting = axes(ax, (7, 4.5)), cells[along]
     x = setting.values if setting.dtype.kind in "iuf" else np.vectorize(_plain)(setting.values)
     for order, whole in enumerate(figures):
@@ -47,9 +48,11 @@ def plot_lines(cells: Sweep, figure: str | Sequence[str] | None, along: str | No
     return ax
 
 
-def plot_heat_map(cells: Sweep, figure: str | None, x: str | None, y: str | None, ax: Axes | None) -> Axes:
+def plot_heat_map(
+    cells: xr.Dataset, figure: str | None, x: str | None, y: str | None, ax: Axes | None
+) -> Axes:
     x, y = _settings(cells, x, y)
-    whole = cells.figure(figure or _main(cells, "expected_count"))
+    whole = figure_named(cells, figure or _main(cells, "expected_count"))
     kept = cells[x].dims if is_sobol(cells) else (y, x)
     others = [dim for dim in whole.dims if dim not in kept]
     values, ax = whole.mean(others).transpose(*kept).values, axes(ax, (7, 5))
@@ -80,7 +83,7 @@ def plot_indices(indices: xr.Dataset, ax: Axes | None) -> Axes:
     return ax
 
 
-def overview(cells: Sweep) -> Figure:
+def overview(cells: xr.Dataset) -> Figure:
     """The main figure against each setting, and over the first two."""
     names = require_settings(cells, 1)
     panels = len(names) + (len(names) > 1)
@@ -88,13 +91,13 @@ def overview(cells: Sweep) -> Figure:
     rows = -(-panels // columns)
     figure = Figure(figsize=(6 * columns, 4.2 * rows), layout="constrained")
     for place, name in enumerate(names, 1):
-        cells.plot_lines(along=name, ax=figure.add_subplot(rows, columns, place))
+        plot_lines(cells, None, name, figure.add_subplot(rows, columns, place))
     if len(names) > 1:
-        cells.plot_heat_map(ax=figure.add_subplot(rows, columns, panels))
+        plot_heat_map(cells, None, None, None, figure.add_subplot(rows, columns, panels))
     return figure
 
 
-def _settings(cells: Sweep, *given: str | None) -> list[str]:
+def _settings(cells: xr.Dataset, *given: str | None) -> list[str]:
     """The settings asked for, with the first others in place of any that are None."""
     names = require_settings(cells, len(given))
     refuse_unknown(filter(None, given), names, "varied setting")
@@ -102,12 +105,12 @@ def _settings(cells: Sweep, *given: str | None) -> list[str]:
     return [name or next(spare) for name in given]
 
 
-def _main(cells: Sweep, usual: str) -> str:
+def _main(cells: xr.Dataset, usual: str) -> str:
     drawable = (str(name) for name, values in cells.items() if values.dtype.kind == "f" and values.size)
     return usual if usual in cells else next(drawable, usual)
 
 
-def _parts(cells: Sweep, figure: xr.DataArray) -> Iterator[tuple[list[str], xr.DataArray]]:
+def _parts(cells: xr.Dataset, figure: xr.DataArray) -> Iterator[tuple[list[str], xr.DataArray]]:
     """One number a cell: the figure at each count or component, with the words that say which."""
     further = [dim for dim in figure.dims if dim not in cells["status"].dims]
     for index in np.ndindex(*(figure.sizes[dim] for dim in further)):

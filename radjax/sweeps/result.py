@@ -14,10 +14,9 @@ import xarray as xr
 from radjax.files import replacing, require_format
 from radjax.results.estimates import align
 from radjax.results.netcdf import write_tree
-from radjax.results.result import Text
+from radjax.results.posterior import Text
 from radjax.sweeps import sensitivity
 from radjax.sweeps.sensitivity import shown
-from radjax.sweeps.settings import refuse_unknown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,6 +59,9 @@ class Sweep(xr.Dataset):
             main = ["count", "expected_count", "log_evidence"]
             numeric = [name for name in rows.select_dtypes("number") if name not in settings]
             columns = [*settings, *(main if set(main) <= set(numeric) else numeric)]
+            columns += ["hot_spots"] * bool(
+                "hot_spots" not in columns and np.nansum(rows.get("hot_spots", 0))
+            )
             body = [[shown(value, 5) for value in row] for row in rows[columns].itertuples(index=False)]
             parts.append("\n".join(align([columns, *body])))
         remarks = []
@@ -91,8 +93,7 @@ class Sweep(xr.Dataset):
 
     def figure(self, name: str) -> xr.DataArray:
         """A numeric variable; an unknown name is refused with the nearest."""
-        refuse_unknown([name], [str(key) for key in self if self[key].dtype.kind == "f"], "figure")
-        return self[name]
+        return sensitivity.figure_named(self, name)
 
     def plot_lines(
         self, figure: str | Sequence[str] | None = None, along: str | None = None, ax: "Axes | None" = None

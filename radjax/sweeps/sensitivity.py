@@ -10,6 +10,7 @@ from radjax.errors import InputError
 from radjax.model.precision import LARGE
 from radjax.sweeps.designs import block_of
 from radjax.sweeps.figures import noun_of, parameters_of
+from radjax.sweeps.settings import refuse_unknown
 
 MOVED = 0.5  # Posterior sds. Monte Carlo error moves a mean by a tenth of one at most.
 SWAYED = 0.1  # In the probability of a count.
@@ -115,3 +116,8 @@ def require_settings(cells: xr.Dataset, least: int) -> list[str]:
     if len(names) < least:
         raise InputError(f"this needs {least} or more varied settings, and these cells have {len(names)}.")
     return names
+
+
+def figure_named(cells: xr.Dataset, name: str) -> xr.DataArray:
+    refuse_unknown([name], [str(key) for key in cells if cells[key].dtype.kind == "f"], "figure")
+    return cells[name]

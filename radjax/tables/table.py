@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import shlex
+import json
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -28,7 +28,7 @@ class Table:
 
     _sheet: Sheet
     _candidates: dict[str, list[int]]
-    _offers_flag: bool = False
+    _offers_keyword: bool = False
     chosen: frozenset[str] = frozenset()
     _kept: NDArray[np.intp] | None = field(default=None, repr=False)
     damage: tuple[Damage, ...] = ()
@@ -199,13 +199,13 @@ class Table:
         """How messages name one of the rows, as in `row 14`."""
         return f"{self.row_word} {self._row(self.indices[row])[0]}"
 
-    def flag(self, column: str, header: str | None = None) -> str:
-        """The `--column` flag that takes `column` from a header, quoted for a shell."""
-        return f"--column {column}={'NAME' if header is None else header and shlex.quote(header)}"
+    def keyword(self, column: str, header: str | None = None) -> str:
+        """The keyword that takes `column` from a header, as a message shows it."""
+        return f"`column={json.dumps({column: 'NAME' if header is None else header}, ensure_ascii=False)}`"
 
     def lacks(self, what: str, column: str) -> InputError:
         """The error for a table in which no header means `what`."""
-        remedy = f"name it with {self.flag(column)}" if self._offers_flag else f"name one {column}"
+        remedy = f"name it with {self.keyword(column)}" if self._offers_keyword else f"name one {column}"
         return InputError(f"{self.name}: no column of {what} among {self._listed()}; add it, or {remedy}.")
 
     def _row(self, index: int) -> Row:
@@ -225,7 +225,7 @@ class Table:
         found = [i for i, text in enumerate(self.headers) if text == header]
         found = found or [i for i, text in enumerate(self.headers) if key(text) == key(header)]
         if not found:
-            raise InputError(f"{self.name}: {self.flag(column, header)} names none of {self._listed()}.")
+            raise InputError(f"{self.name}: {self.keyword(column, header)} names none of {self._listed()}.")
         return found
 
     def _index(self, column: str) -> int:
@@ -235,11 +235,11 @@ class Table:
         found = [i for i in found if self.headers[i].lower() == column] or found
         if len(found) > 1:
             first, second = (self.headers[i] for i in found[:2])
-            choice = self._offers_flag and first != second
+            choice = self._offers_keyword and first != second
             raise InputError(
                 f"{self.name}: columns {found[0] + 1} ({shown(first)}) and {found[1] + 1} ({shown(second)}) "
                 f"could both be {column}; "
-                + (f"choose one, as in {self.flag(column, first)}." if choice else "rename or remove one.")
+                + (f"choose one, as in {self.keyword(column, first)}." if choice else "rename or remove one.")
             )
         return found[0]
 
@@ -250,10 +250,10 @@ class Table:
         if not self.unit(column) or column in self.chosen:
             return 1.0
         header = self.header(column)
-        confirm = f", or confirm that it is in {unit} with {self.flag(column, header)}"
+        confirm = f", or confirm that it is in {unit} with {self.keyword(column, header)}"
         raise InputError(
             f"{self.name}: column {shown(header)} is in {shown(self.unit(column))}, which cannot be "
-            f"converted to {unit}; correct the unit{confirm if self._offers_flag else ''}."
+            f"converted to {unit}; correct the unit{confirm if self._offers_keyword else ''}."
         )
 
     def _from_bulk(self, index: int, whole: bool) -> NDArray[np.float64] | None:

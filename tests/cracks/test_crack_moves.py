@@ -7,10 +7,10 @@ import pytest
 
 import radjax
 from radjax.cracks import moves
-from radjax.cracks.coordinates import VOLUME, to_ends, to_latent
 from radjax.cracks.geometry import crossing, inside
 from radjax.cracks.measurements import read_measurements
-from radjax.cracks.problem import PAPER_INTENSITY, Assumptions, crack_model
+from radjax.cracks.model.coordinates import VOLUME, to_ends, to_latent
+from radjax.cracks.model.problem import PAPER_INTENSITY, Assumptions, crack_model
 from radjax.testing import prior_recovery
 
 # Four rows and one term a crack: the likelihood is off, or only lends the Gibbs step its residuals.

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 
 import radjax
 from radjax.cli import app, running
-from radjax.cracks.coordinates import END_POINTS, NAMES, to_latent
 from radjax.cracks.fit import Draw, check_fit, needed_order
 from radjax.cracks.measurements import read_measurements
-from radjax.cracks.problem import Assumptions, crack_model
+from radjax.cracks.model.coordinates import END_POINTS, NAMES, to_latent
+from radjax.cracks.model.problem import Assumptions, crack_model
 from radjax.cracks.result import end_point_draws
 from radjax.cracks.simulation import PAPER_CRACKS
 

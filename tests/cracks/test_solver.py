@@ -7,9 +7,9 @@ import pytest
 from shared_data import DATA
 
 from radjax.cracks.electrodes import electrode_angles
+from radjax.cracks.forward.protocol import Protocol
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.order import choose_order, host_voltage_change
-from radjax.cracks.protocol import Protocol
 from radjax.cracks.simulation import PAPER_CRACKS
 from radjax.cracks.solver import voltage_change
 

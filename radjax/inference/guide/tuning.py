@@ -10,8 +10,8 @@ from dataclasses import replace
 import jax
 import numpy as np
 
+from radjax.inference import smc
 from radjax.inference.guide.mixture import MAX_MODES, build_guide, prior_guide
-from radjax.inference.samplers import smc
 from radjax.inference.search.modes import Mode
 from radjax.inference.search.search import Search
 from radjax.inference.search.tails import tail_fits

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from radjax.inference.guide.mixture import align
 from radjax.inference.moves.metropolis import Move
-from radjax.inference.population import adapt_step, draw_population, over_blocks, sweep
+from radjax.inference.population import adapt_step, apply_moves, draw_population, over_blocks
 from radjax.inference.target import Particle, Target
 from radjax.inference.tempering import Schedule, keeps_effective
 from radjax.model import quantiles
@@ -17,7 +17,7 @@ from radjax.model.model import TracedModel
 from radjax.model.position import Position
 from radjax.runtime.arrays import apply, select
 from radjax.runtime.programs import Program
-from radjax.runtime.random_numbers import draw_noise
+from radjax.runtime.random_numbers import as_key, draw_noise
 
 EFFECTIVE_SHARE = 0.5  # What each factor γ leaves of the particles.
 
@@ -33,17 +33,16 @@ class Population(NamedTuple):
 
 @Program
 def correct(
-    key: PRNGKeyArray,
-    target: Target,
-    blocks: int,
+    part: tuple[Array, Target, int],
     max_stages: int,
     *,
     block: int,
     room: int,
     moves: tuple[Move, ...],
 ) -> tuple[Population, Float[Array, "coordinate particle"], Array]:
-    """Algorithm 1 on the first `blocks` blocks; also the positions, flat, and the fit of their mean."""
-    size, (first_key, key) = blocks * block, jax.random.split(key)
+    """Algorithm 1 for a key, a target and a number of blocks; also the flat positions and their mean's fit."""
+    words, target, blocks = part
+    size, (first_key, key) = blocks * block, jax.random.split(as_key(words))
     is_used = jnp.arange(room * block) < size
 
     def each_block(function: Callable, particles: Particle, total: Array) -> tuple[Particle, Array]:
@@ -55,13 +54,13 @@ def correct(
 
     def stage(now: Population) -> Population:
         resampling_key, moving_key = jax.random.split(jax.random.fold_in(key, now.schedule.stages))
-        schedule, particles = now.schedule.advance(
+        schedule, particles, _ = now.schedule.advance(
             resampling_key, now.particles, keeps_effective(EFFECTIVE_SHARE), size
         )
         tempered = target._replace(beta=schedule.beta, smallest_step=now.smallest_step)
         if moves:
             particles, tally = each_block(
-                lambda index, some: sweep(jax.random.fold_in(moving_key, index), some, tempered, moves),
+                lambda index, some: apply_moves(jax.random.fold_in(moving_key, index), some, tempered, moves),
                 particles,
                 jnp.zeros((len(set(moves)), 3)),
             )
@@ -76,16 +75,12 @@ def correct(
         )
         return Population(particles, schedule, now.smallest_step, nans)
 
-    def unfinished(now: Population) -> Array:
-        beta, log_evidence, stages, _ = now.schedule
-        return (beta < 1) & (stages < max_stages) & jnp.isfinite(log_evidence)
-
     empty = jax.tree.map(
         lambda like: jnp.zeros((*like.shape[:-1], room * block), like.dtype), jax.eval_shape(draw, 0)[0]
     )
     particles, nans = each_block(draw, empty, jnp.zeros(()))
     start = Population(particles, Schedule.begin(room * block), jnp.zeros(()) + target.smallest_step, nans)
-    end = jax.lax.while_loop(unfinished, stage, start)
+    end = jax.lax.while_loop(lambda now: now.schedule.is_running(max_stages), stage, start)
     return (
         end,
         end.particles.position.flatten(),

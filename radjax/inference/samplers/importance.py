@@ -1,77 +1,100 @@
-"""Where the guide is close to the posterior, its weighted draws are the answer: one stage, and no moves.
+"""Importance sampling: where the guide is close to the posterior, its weighted draws are the answer.
 
-A draw costs about a tenth of a sweep, so several times as many draws are both quicker and more exact.
+A draw costs about a tenth of a pass of moves, so several times as many draws are both quicker and more exact.
 """
 
 import math
 
-import jax
 import numpy as np
 
-from radjax.inference.samplers import smc
+from radjax.inference import smc
+from radjax.inference.samplers.base import Run
 from radjax.inference.samplers.islands import ISLANDS
-from radjax.inference.samples import Samples, count_variance, nan_warning, potential_scale_reduction
+from radjax.inference.samples import Samples, count_variance, nan_warning, pooled, potential_scale_reduction
 from radjax.inference.target import Target
 from radjax.inference.tempering import copies, effective_size
-from radjax.runtime.devices import broadcast_decision, in_parallel
+from radjax.runtime.devices import broadcast_decision
 from radjax.runtime.random_numbers import key_words
 
-MOST = 4
-COUNT_ERROR = 0.004  # Of a count's probability, at a worth of 1.
+TARGET_ESS = 0.75  # The effective sample size to reach, as a share of the draws that are returned.
+MOST_BATCHES = 4 * ISLANDS  # Weights that need more are too uneven to trust.
+COUNT_ERROR = 0.004  # Of a count's probability.
 FIRST_BATCH = 2**29  # Of the batches' numbers, which no island has.
 
 
-def importance_sample(
-    target: Target, size: int, moves: tuple, seed: tuple[int, ...], *, target_ess: float
-) -> Samples | None:
-    """`ISLANDS` × `size` resampled draws, whose weights are worth that share of independent ones.
+def importance_sample(run: Run, target: Target, size: int, moves: tuple) -> Samples | None:
+    """Resampled draws, or None if the weights are too uneven.
 
-    None if that would take more than `MOST` times as many draws: such weights are too uneven to trust.
+    They are made in groups of `ISLANDS` × `size`, so that a large run holds the weighted draws of one only.
     """
-
-    def batch(number: int) -> list[np.ndarray]:
-        key = key_words(*seed, FIRST_BATCH + number)
-        island, log_weights = smc.start(key, target, size=size, moves=moves)
-        drawn = island.particles
-        return jax.device_get([log_weights, *drawn.position, drawn.log_likelihood, island.tally])
-
-    wanted, needed = ISLANDS * size, math.ceil(target_ess * ISLANDS)
-    batches: list[list[np.ndarray]] = []
-    while len(batches) < needed:
-        batches += in_parallel(batch, range(len(batches), needed + needed % 2))
-        log_weights = np.concatenate([one[0] for one in batches], dtype=float)
-        if not np.isfinite(log_weights).any():
+    groups, wanted = [], math.ceil((run.particles or 1) / (ISLANDS * size))
+    for number in range(wanted):
+        group = run.checkpoint.recall(f"{run.name}/group {number}") or _group(
+            run, target, size, moves, number
+        )
+        if group is None:
             return None
-        weights = np.exp(log_weights - log_weights.max())
-        effective = effective_size(weights)
-        needed = broadcast_decision(math.ceil(len(batches) * target_ess * wanted / effective))
-        if needed > MOST * ISLANDS:
-            return None
-        # A count in doubt deserves further draws, as far as they go.
-        variance = count_variance(np.concatenate([one[3] for one in batches]), weights)
-        for_count = len(batches) * target_ess * variance / COUNT_ERROR**2 / effective
-        needed = broadcast_decision(max(needed, min(int(for_count), MOST * ISLANDS)))
-    _, components, shared, count, log_likelihood, tally = (
-        np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True)
-    )
-    # Taken count by count, each count keeps its weighted share to within one draw.
-    order, offset = np.argsort(count, kind="stable"), np.random.default_rng(seed).random()
-    kept = np.sort(np.repeat(order, copies(weights[order], wanted, offset)))
-    return Samples(
-        flat=np.concatenate([components.reshape(-1, len(count)), shared])[:, kept],
-        count=count[kept],
-        log_likelihood=log_likelihood[kept],
-        chains=ISLANDS,
-        log_evidence=float(log_weights.max() + np.log(weights.mean())),
-        log_evidence_error=math.sqrt(max(1 / effective - 1 / len(weights), 0)),
-        diagnostics={
+        flat, count, log_likelihood, (log_evidence, error, effective, nans) = run.saved(
+            f"group {number}", group
+        )
+        diagnostics = {
             "method": "smc",
-            "particles": wanted,
+            "particles": len(count),
+            "islands": ISLANDS,
             "effective_draws": float(effective),
             "stages": 1,
             "sweeps": 0,
-            "r_hat": potential_scale_reduction(log_likelihood[kept].reshape(ISLANDS, size)),
+            "r_hat": potential_scale_reduction(log_likelihood.reshape(ISLANDS, size)),
             "acceptance": {},
-        },
-        warnings=nan_warning(tally.sum()),
+        }
+        groups.append(
+            Samples(
+                flat,
+                count,
+                log_likelihood,
+                ISLANDS,
+                float(log_evidence),
+                float(error),
+                diagnostics,
+                nan_warning(nans),
+            )
+        )
+        run.progress(len(groups) / wanted)
+    return pooled(groups, "particles", "islands", "effective_draws")
+
+
+def _group(run: Run, target: Target, size: int, moves: tuple, number: int) -> list[np.ndarray] | None:
+    """The draws' coordinates, counts and log-likelihoods, and an array of four figures about them."""
+    batches: list[tuple] = []
+    needed, lanes = math.ceil(TARGET_ESS * ISLANDS), max(run.sharding.size, 2)
+    while len(batches) < needed:
+        batch_numbers = range(len(batches), math.ceil(needed / lanes) * lanes)
+        keys = [key_words(*run.seed, FIRST_BATCH + batch, number) for batch in batch_numbers]
+        batches += run.sharding.map(smc.start, keys, target, keep=_without_caches, size=size, moves=moves)
+        log_weights, count = (np.concatenate([batch[part] for batch in batches]) for part in (0, 1))
+        if not np.isfinite(log_weights).any():
+            return None
+        weights = np.exp(log_weights.astype(float) - log_weights.max())
+        effective = effective_size(weights)
+        needed = broadcast_decision(math.ceil(len(batches) * TARGET_ESS * ISLANDS * size / effective))
+        if needed > MOST_BATCHES:
+            return None
+        # A count in doubt deserves further draws, as far as they go.
+        for_count = len(batches) * TARGET_ESS * count_variance(count, weights) / COUNT_ERROR**2 / effective
+        needed = broadcast_decision(max(needed, min(int(for_count), MOST_BATCHES)))
+    components, shared, log_likelihood, tally = (
+        np.concatenate(parts, axis=-1) for parts in list(zip(*batches, strict=True))[2:]
     )
+    # Taken count by count, each count keeps its weighted share to within one draw.
+    order, offset = np.argsort(count, kind="stable"), np.random.default_rng([*run.seed, number]).random()
+    kept = np.sort(np.repeat(order, copies(weights[order], ISLANDS * size, offset)))
+    error = math.sqrt(max(1 / effective - 1 / len(weights), 0))
+    figures = np.array([log_weights.max() + np.log(weights.mean()), error, effective, tally.sum()])
+    flat = np.concatenate([components.reshape(-1, len(count)), shared])
+    return [flat[:, kept], count[kept], log_likelihood[kept], figures]
+
+
+def _without_caches(started: tuple) -> tuple:
+    island, log_weights = started
+    (components, shared, count), log_likelihood, _ = island.particles
+    return log_weights, count, components, shared, log_likelihood, island.tally

@@ -5,41 +5,30 @@ size is capped, so a large run is many islands and needs no more working memory 
 """
 
 import math
-from dataclasses import dataclass, field
-from threading import Event
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from radjax.errors import SamplingError
-from radjax.inference.guide.mixture import Match
+from radjax.inference import smc
 from radjax.inference.population import acceptance_rates
-from radjax.inference.samplers import smc
-from radjax.inference.samples import (
-    Progress,
-    Samples,
-    nan_warning,
-    nothing_possible,
-    potential_scale_reduction,
-)
-from radjax.inference.target import Particle, Target
-from radjax.inference.tempering import copies
-from radjax.model.position import Position
-from radjax.runtime.checkpoint import Checkpoint
-from radjax.runtime.devices import in_parallel
+from radjax.inference.samplers.base import Run, Step
+from radjax.inference.samples import Samples, nan_warning, nothing_possible, potential_scale_reduction
+from radjax.inference.target import PARTICLE_STRUCTURE, Target
+from radjax.inference.tempering import Schedule, copies
 from radjax.runtime.random_numbers import key_words
-from radjax.runtime.sharding import Sharding
 
 ISLANDS = 8  # The fewest in a run. Weighted draws are cut into as many chains.
 MAX_STAGES = 1000
 
-# Trees with the structure of an island while it runs, and after it has shed its caches.
-_RUNNING = smc.Island(0, Particle(Position(0, 0, 0), 0, Match(0, 0, 0, 0)), *[0] * 6)  # type: ignore[arg-type]
+_STRUCTURE = smc.Island(0, PARTICLE_STRUCTURE, Schedule(0, 0, 0, 0), 0, 0, 0)  # type: ignore[arg-type]
 
 
-def _shed(island: smc.Island) -> smc.Island:
-    return island._replace(particles=island.particles._replace(match=None))  # type: ignore[arg-type]
+def _without_caches(island: Any) -> smc.Island:
+    return island._replace(
+        particles=island.particles._replace(match=None), schedule=island.schedule._replace(ancestor=None)
+    )
 
 
 class Evidence(NamedTuple):
@@ -49,7 +38,7 @@ class Evidence(NamedTuple):
 
 
 def evidence(islands: list[smc.Island]) -> Evidence:
-    logs = np.array([island.log_evidence for island in islands], float)
+    logs = np.array([island.schedule.log_evidence for island in islands], float)
     logs[np.isnan(logs)] = -np.inf
     total = np.logaddexp.reduce(logs)
     if total == -np.inf:
@@ -64,66 +53,32 @@ def evidence(islands: list[smc.Island]) -> Evidence:
 
 
 @dataclass(frozen=True)
-class Run:
-    """Islands of one size, with one target, one set of moves and one seed."""
+class Islands:
+    """Islands of one size, with one target and one set of moves."""
 
+    run: Run
     target: Target
     size: int
     moves: tuple
     pace: smc.Pace
-    seed: tuple[int, ...]
-    progress: Progress | None
-    checkpoint: Checkpoint
-    name: str  # In the checkpoint.
-    sharding: Sharding = field(default_factory=Sharding)
 
-    def islands(self, numbers: range) -> list[smc.Island]:
-        """Run these islands to the end, a multiple of the devices' number. They come back in NumPy."""
-        sharding, checkpoint, stop = self.sharding, self.checkpoint, Event()
-        target, betas = sharding.share(self.target), dict.fromkeys(numbers, 0.0)
+    def sample(self, numbers: range) -> list[smc.Island]:
+        """Temper these islands to the end. They come back in NumPy."""
+        sharding = self.run.sharding
+        target = sharding.replicate(self.target)
 
-        def run_wave(wave: range) -> list[smc.Island]:
-            finished = [
-                checkpoint.recall(f"{self.name}/finished {number}", _shed(_RUNNING)) for number in wave
-            ]
-            if all(finished):
-                return finished
-            running = [checkpoint.recall(f"{self.name}/running {number}", _RUNNING) for number in wave]
-            if all(running):
-                state = sharding.deal(running)
-            else:
-                keys = sharding.deal([key_words(*self.seed, number) for number in wave])
-                state, _ = sharding.run(smc.start, keys, target, size=self.size, moves=self.moves)
-            while not stop.is_set():
-                state = sharding.run(smc.advance, state, target, 1, self.pace, moves=self.moves)
-                for number, status in zip(
-                    wave, sharding.collect(state._replace(particles=None)), strict=True
-                ):
-                    _check(status)
-                    # An island none of whose draws is possible has ended too, with no evidence.
-                    betas[number] = float(status.beta) if math.isfinite(status.log_evidence) else 1
-                if self.progress is not None:
-                    self.progress((numbers.start + sum(betas.values())) / numbers.stop)
-                if all(betas[number] == 1 for number in wave):
-                    finished = sharding.collect(_shed(state))
-                    for number, island in zip(wave, finished, strict=True):
-                        checkpoint.keep(
-                            f"{self.name}/finished {number}", island, f"{self.name}/running {number}"
-                        )
-                    if checkpoint.is_due():
-                        checkpoint.write()
-                    break
-                # Told to stop, a lone host can still save; several would wait for each other.
-                if checkpoint.is_due() or (stop.is_set() and jax.process_count() == 1):
-                    for number, island in zip(wave, sharding.collect(state), strict=True):
-                        checkpoint.keep(f"{self.name}/running {number}", island)
-                    checkpoint.write()
-            return finished
+        def start(keys: Any) -> smc.Island:
+            return sharding.run(smc.start, keys, target, size=self.size, moves=self.moves)[0]
 
-        waves = [numbers[first : first + sharding.size] for first in range(0, len(numbers), sharding.size)]
-        return [island for wave in in_parallel(run_wave, waves, stop) for island in wave]
+        def step(island: smc.Island) -> Step:
+            island = sharding.run(smc.advance, island, target, 1, self.pace, moves=self.moves)
+            return Step(island, list(map(_share_done, sharding.gather(_without_caches(island).schedule))))
 
-    def combine(self, islands: list[smc.Island], rng: np.random.Generator) -> Samples:
+        keys = [key_words(*self.run.seed, number) for number in numbers]
+        parts = self.run.in_parts(keys, start, step, _STRUCTURE, _without_caches, numbers.start)
+        return [part.state for part in parts]
+
+    def pool(self, islands: list[smc.Island], rng: np.random.Generator) -> Samples:
         """Pool the islands, each in proportion to its evidence. Empties the list, to free its memory."""
         pooled, chains, total = evidence(islands), len(islands), len(islands) * self.size
         counts = np.stack([island.particles.position.count for island in islands])
@@ -135,8 +90,8 @@ class Run:
             "particles": total,
             "islands": chains,
             "effective_islands": float(1 / (pooled.shares**2).sum()),
-            "stages": max(int(island.stages) for island in islands),
-            "sweeps": max(int(island.sweeps) for island in islands),
+            "stages": max(int(island.schedule.stages) for island in islands),
+            "sweeps": max(int(island.passes) for island in islands),
             "r_hat": max(potential_scale_reduction(values[alive]) for values in (counts, log_likelihoods))
             if alive.sum() > 1
             else 99.0,
@@ -157,8 +112,10 @@ class Run:
         )
 
 
-def _check(island: smc.Island) -> None:
-    if island.stages >= MAX_STAGES and island.beta < 1:
+def _share_done(schedule: Schedule) -> float:
+    if schedule.stages >= MAX_STAGES and schedule.beta < 1:
         raise SamplingError(
-            f"tempering reached only β = {island.beta:.3g} in {MAX_STAGES} stages; check the noise level."
+            f"tempering reached only β = {schedule.beta:.3g} in {MAX_STAGES} stages; check the noise level."
         )
+    # An island none of whose draws is possible has ended too, with no evidence.
+    return float(schedule.beta) if math.isfinite(schedule.log_evidence) else 1.0

@@ -2,12 +2,14 @@
 
 import jax
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array
 
 from radjax.errors import SamplingError
 from radjax.inference.samplers.tempered_chains import MAX_RUNGS, Chains, Ladder, Record, join
-from radjax.inference.tempering import keeps_effective, next_step, reweight
+from radjax.inference.target import Particle
+from radjax.inference.tempering import Schedule, keeps_effective
 from radjax.runtime.programs import Program
+from radjax.runtime.random_numbers import as_key
 
 OVERLAP = 0.6  # The effective share of one rung's draws on the next.
 LONGEST_RISE, MAX_STAGES = 0.5, 1000
@@ -31,12 +33,9 @@ def anneal(chains: Chains, betas: np.ndarray | None, iterations: int) -> tuple[L
         if beta == 1 or len(rungs) == MAX_RUNGS:
             break
         goal = min(beta + LONGEST_RISE, 1.0) if betas is None else betas[betas > beta][0]
-        rise, survivors, gain = jax.device_get(_cool(chains.key(), chains.particles.log_weight, goal - beta))
-        chains.particles = jax.tree.map(lambda leaf, kept=survivors: leaf[..., kept], chains.particles)
-        beta, log_evidence = (
-            (beta + float(rise) if rise < 0.9999 * (goal - beta) else goal),
-            log_evidence + gain,
-        )
+        cooled, chains.particles = jax.device_get(_cool(chains.key(), chains.particles, goal - beta))
+        beta = beta + float(cooled.beta) if cooled.beta < 0.9999 * (goal - beta) else goal
+        log_evidence += float(cooled.log_evidence)
     if beta < 1:
         raise SamplingError(f"the ladder reached only β = {beta:.3g}; check the model's noise level.")
     found, log_evidences, steps = np.array(rungs, float).T
@@ -85,6 +84,7 @@ def bridged(sums: np.ndarray, fallback: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 @Program
-def _cool(key: PRNGKeyArray, log_weights: Array, most: Array) -> tuple[Array, Array, Array]:
-    rise = next_step(log_weights, most, keeps_effective(OVERLAP))
-    return rise, *reweight(key, rise * log_weights)
+def _cool(key: Array, particles: Particle, most: Array) -> tuple[Schedule, Particle]:
+    """One stage, as a schedule of its own: its β is the rise."""
+    size = len(particles.log_likelihood)
+    return Schedule.begin(size).advance(as_key(key), particles, keeps_effective(OVERLAP), size, most)[:2]

@@ -10,6 +10,7 @@ from there, and each jitter has to pass a Metropolis test, which makes the resul
 
 import math
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import jax
@@ -21,9 +22,9 @@ from radjax.inference.guide.mixture import MAX_MODES, build_guide, prior_guide
 from radjax.inference.moves.guided import jump, orbit
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.moves.random_walk import nudge_component, nudge_shared
+from radjax.inference.samplers.base import Run, Sampler, Step, require_whole
 from radjax.inference.samplers.correction import correct
 from radjax.inference.samples import (
-    Progress,
     Samples,
     nan_warning,
     nothing_possible,
@@ -33,10 +34,11 @@ from radjax.inference.search.modes import Mode
 from radjax.inference.search.search import RELEVANT, Search
 from radjax.inference.search.tails import tail_fits
 from radjax.inference.target import Target
+from radjax.inference.tempering import Schedule
 from radjax.model.checks import allowed_shares
 from radjax.model.model import StaticSpec, TracedModel
 from radjax.model.position import Position
-from radjax.runtime.random_numbers import make_key
+from radjax.runtime.random_numbers import key_words
 
 PARTICLES_PER_COMPONENT = 2500
 CHAINS = 4  # Resampling keeps relatives together, so quarters of the population are nearly independent.
@@ -66,48 +68,64 @@ class Fit(NamedTuple):
     nans: float
 
 
-def progressive_correction(
-    search: Search,
-    *,
-    guide: bool,
-    particles: int | None,
-    seed: int,
-    progress: Progress | None,
-    alpha: float = 1.0,
-    measurements: int | None = None,
-    max_stages: int = 1000,
-) -> Samples:
-    """Fit each count that the prior allows, with `particles` or else 2500 for each component."""
-    model, spec = search.traced, search.spec
-    log_prior = np.asarray(model.log_counts, float)
-    counts = np.flatnonzero(log_prior > -np.inf).tolist()
-    penalty = math.log(measurements or _measurements(search)) * len(spec.names) / 2
-    block = -(-(particles or PARTICLES_PER_COMPONENT) // CHAINS) * CHAINS
-    blocks = {count: 1 if particles else max(count, 1) for count in counts}
-    static = {"block": block, "room": max(blocks.values()), "moves": _kernel_moves(spec) if guide else ()}
+@dataclass(frozen=True)
+class ProgressiveCorrection(Sampler):
+    """`method="pc"`: each count that the prior allows gets `particles`, or else 2500 for each component.
 
-    fits: dict[int, Fit] = {}
-    for count in counts:
-        target = _target(search, count, float(alpha), guide)
-        outcome = correct(make_key(seed, count), target, blocks[count], max_stages, **static)
-        population, flat, at_mean = jax.device_get(outcome)
-        schedule, size = population.schedule, block * blocks[count]
-        if np.isfinite(schedule.log_evidence):  # A constraint may leave no room for this many.
-            schedule.check_stages(max_stages)
-            fits[count] = Fit(
-                flat[:, :size],
-                population.particles.log_likelihood[:size] / alpha,
-                float(at_mean) / alpha,
-                float(schedule.log_evidence),
-                schedule.evidence_error(size),
-                int(schedule.stages),
-                float(population.nans),
+    Attributes:
+        alpha: The power of the likelihood, from above 0 to 1.
+        measurements: The m of equation 3.7; by default the model's.
+        max_stages: Give up after so many temperatures.
+    """
+
+    alpha: float = 1.0
+    measurements: int | None = None
+    max_stages: int = 1000
+
+    def __post_init__(self) -> None:
+        require_whole(measurements=self.measurements, max_stages=self.max_stages or 0)
+        if not (isinstance(self.alpha, Real) and 0 < self.alpha <= 1):
+            raise InputError(
+                f"`alpha` is {self.alpha!r}; give a number above 0 and at most 1, "
+                "which trusts the likelihood in full."
             )
-        if progress is not None:
-            progress(sum(size for done, size in blocks.items() if done <= count) / sum(blocks.values()))
-    if not fits:
-        raise nothing_possible()
-    return _choose(search, fits, penalty, float(alpha), guide)
+
+    def sample(self, search: Search, run: Run) -> Samples:
+        spec, alpha, sharding = search.spec, float(self.alpha), run.sharding
+        counts = np.flatnonzero(np.asarray(search.traced.log_counts) > -np.inf).tolist()
+        penalty = math.log(self.measurements or _measurements(search)) * len(spec.names) / 2
+        block = -(-(run.particles or PARTICLES_PER_COMPONENT) // CHAINS) * CHAINS
+        blocks = {count: 1 if run.particles else max(count, 1) for count in counts}
+        static = {
+            "block": block,
+            "room": max(blocks.values()),
+            "moves": _kernel_moves(spec) if run.guide else (),
+        }
+
+        def step(part: tuple) -> Step:
+            end, flat, at_mean = sharding.run(correct, part, self.max_stages, **static)
+            kept = [flat, end.particles.log_likelihood, at_mean, end.nans, *end.schedule]
+            return Step(part, [1.0] * sharding.size, sharding.gather(kept))
+
+        seeds = [(key_words(*run.seed, n), _target(search, n, alpha, run.guide), blocks[n]) for n in counts]
+        fits: dict[int, Fit] = {}
+        for count, part in zip(counts, run.in_parts(seeds, lambda part: part, step, seeds[0]), strict=True):
+            flat, log_likelihood, at_mean, nans, *rest = part.records[0]
+            schedule, size = Schedule(*rest), block * blocks[count]  # type: ignore[arg-type]
+            if np.isfinite(schedule.log_evidence):  # A constraint may leave no room for this many.
+                schedule.check_stages(self.max_stages)
+                fits[count] = Fit(
+                    flat[:, :size],
+                    log_likelihood[:size] / alpha,
+                    float(at_mean) / alpha,
+                    float(schedule.log_evidence),
+                    schedule.evidence_error(size),
+                    int(schedule.stages),
+                    float(nans),
+                )
+        if not fits:
+            raise nothing_possible()
+        return _choose(search, fits, penalty, alpha, run.guide)
 
 
 def _choose(search: Search, fits: dict[int, Fit], penalty: float, alpha: float, guide: bool) -> Samples:
@@ -153,7 +171,6 @@ def _choose(search: Search, fits: dict[int, Fit], penalty: float, alpha: float, 
             "method": "pc",
             "particles": len(fit.log_likelihood),
             "stages": fit.stages,
-            "guided": guide,
             "r_hat": potential_scale_reduction(fit.log_likelihood.reshape(CHAINS, -1)),
             "description_lengths": listed(lengths),
             "log_bayes_factors": listed({count: value - reference for count, value in by_count.items()}),
@@ -175,7 +192,7 @@ def _measurements(search: Search) -> int:
         return jax.eval_shape(lambda at: residuals(model.scene(at), model.data), somewhere).size
     most = max((np.size(leaf) for leaf in jax.tree.leaves(model.data)), default=0)
     if spec.count_is_free and not most:
-        raise InputError("description length needs the number of measurements; give measurements=N.")
+        raise InputError("description length needs the number of measurements; give `measurements`.")
     return max(most, 1)
 
 

@@ -1,25 +1,27 @@
 """Many chains of simulated tempering, each at a temperature of its own."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray, UInt32
 
 from radjax.inference.moves import metropolis
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.moves.random_walk import nudge_component
 from radjax.inference.population import Tally
 from radjax.inference.target import Particle, Target
-from radjax.runtime.devices import in_parallel, on_cpu
+from radjax.runtime.devices import on_cpu
 from radjax.runtime.programs import Program
-from radjax.runtime.random_numbers import make_key
+from radjax.runtime.random_numbers import as_key, key_words
+from radjax.runtime.sharding import Sharding
 
 MAX_RUNGS, SEGMENT = 128, 32
-BLOCKS = 2  # At least; each can have a core.
-LARGEST_BLOCK = 128
+GROUPS = 8  # Of the chains in each block. They give the evidence its error, and the result its chains.
+LARGEST_ON_CPU = 128  # Chains a block.
 
 
 class Ladder(NamedTuple):
@@ -28,6 +30,12 @@ class Ladder(NamedTuple):
     betas: Float[np.ndarray, " rung"]
     log_weights: Float[np.ndarray, " rung"]
     steps: Float[np.ndarray, " rung"]  # `Target.smallest_step` on each.
+
+    def padded(self) -> "Ladder":
+        """With rungs of no weight up to `MAX_RUNGS`, so that one program serves every ladder."""
+        spare = (0, MAX_RUNGS - len(self.betas))
+        log_weights = np.pad(self.log_weights - self.log_weights.min(), spare, constant_values=-np.inf)
+        return Ladder(np.pad(self.betas, spare), log_weights, np.pad(self.steps, spare))
 
 
 class Record(NamedTuple):
@@ -40,50 +48,59 @@ class Record(NamedTuple):
     log_weight: Any
     nudges: Any  # How many random steps of a component were proposed, and accepted.
 
+    def first(self, iterations: int) -> "Record":
+        return Record(*(field[..., :iterations, :] for field in self))
+
+
+class Block(NamedTuple):
+    """Chains that move together, on one device or core."""
+
+    key: UInt32[Array, " word"]
+    particles: Particle
+    iterations: Any  # Of each chain so far.
+    tally: Tally
+
 
 @dataclass
 class Chains:
-    """The chains' state on the host, and the means to advance it."""
+    """All the chains on the host, and the means to advance them in step while the ladder is tuned."""
 
     particles: Particle
     target: Target
     moves: tuple[Move, ...]
+    sharding: Sharding
     rng: np.random.Generator
-    tally: Any = 0
     iterations: int = 0  # Of each chain so far.
 
     def __len__(self) -> int:
         return len(self.particles.log_likelihood)
 
-    def key(self) -> PRNGKeyArray:
-        return make_key(int(self.rng.integers(2**62)))
+    def key(self) -> np.ndarray:
+        return key_words(int(self.rng.integers(2**62)))
+
+    def blocks(self) -> list[Block]:
+        """The chains in a block for each device or core, with fresh keys."""
+        parts = 2 ** max(self.sharding.size.bit_length() - 1, on_cpu())
+        width = int(np.clip(len(self) // parts, GROUPS, LARGEST_ON_CPU if on_cpu() else None))
+        tally = np.zeros((len(set(self.moves)), 3), self.particles.log_likelihood.dtype)
+        return [
+            Block(
+                self.key(),
+                jax.tree.map(itemgetter((..., slice(first, first + width))), self.particles),
+                np.int32(0),
+                tally,
+            )  # type: ignore[arg-type]
+            for first in range(0, len(self), width)
+        ]
 
     def advance(self, ladder: Ladder, iterations: int) -> Record:
         """Run every chain for up to `SEGMENT` iterations."""
-        spare = (0, MAX_RUNGS - len(ladder.betas))
-        padded = Ladder(
-            np.pad(ladder.betas, spare),
-            np.pad(ladder.log_weights - ladder.log_weights.min(), spare, constant_values=-np.inf),
-            np.pad(ladder.steps, spare),
+        ends = self.sharding.map(
+            iterate, self.blocks(), self.target, ladder.padded(), iterations, moves=self.moves
         )
-        width = block_width(len(self))
-
-        def run(job: tuple[int, PRNGKeyArray]) -> tuple:
-            block = jax.tree.map(lambda leaf: leaf[..., job[0] : job[0] + width], self.particles)
-            return jax.device_get(_iterate(job[1], block, self.target, padded, iterations, moves=self.moves))
-
-        blocks = in_parallel(run, [(start, self.key()) for start in range(0, len(self), width)])
-        self.particles, record = join([block[:2] for block in blocks])
-        self.tally, self.iterations = (
-            self.tally + sum(block[2] for block in blocks),
-            self.iterations + iterations,
-        )
-        return Record(*(field[..., :iterations, :] for field in record))
-
-
-def block_width(chains: int) -> int:
-    """How many chains move together: all of them on an accelerator."""
-    return min(chains // BLOCKS, LARGEST_BLOCK) if on_cpu() else chains
+        self.particles, record = join([(block.particles, record) for block, record in ends])
+        self.iterations += iterations
+        return record.first(iterations)
 
 
 def join(trees: list, axis: int = -1) -> Any:
@@ -91,11 +108,11 @@ def join(trees: list, axis: int = -1) -> Any:
 
 
 @Program
-def _iterate(
-    key: PRNGKeyArray, particles: Particle, target: Target, ladder: Ladder, iterations: int, *, moves: tuple
-) -> tuple[Particle, Record, Tally]:
+def iterate(
+    block: Block, target: Target, ladder: Ladder, iterations: int, *, moves: tuple
+) -> tuple[Block, Record]:
     """In an iteration each chain draws its rung, and then makes every move once at that temperature."""
-    distinct = list(dict.fromkeys(moves))
+    distinct, particles = list(dict.fromkeys(moves)), block.particles
     order = jnp.asarray([distinct.index(move) for move in moves])
     is_nudge = jnp.asarray([move is nudge_component for move in moves])
     no_nudges = jnp.zeros((2, len(particles.log_likelihood)), jnp.int32)
@@ -104,9 +121,9 @@ def _iterate(
         position = now.position
         return Record(rung, position.flatten(), position.count, now.log_likelihood, now.log_weight, nudges)
 
-    def iterate(index: Array, state: tuple[Particle, Record, Tally]) -> tuple[Particle, Record, Tally]:
+    def once(index: Array, state: tuple[Particle, Record, Tally]) -> tuple[Particle, Record, Tally]:
         now, record, tally = state
-        own = jax.random.fold_in(key, index)
+        own = jax.random.fold_in(as_key(block.key), block.iterations + index)
         rung = _draw_rung(jax.random.fold_in(own, len(moves)), ladder, now.log_weight)
         tempered = target._replace(beta=ladder.betas[rung], smallest_step=ladder.steps[rung])
 
@@ -128,7 +145,8 @@ def _iterate(
         lambda leaf: jnp.zeros((*leaf.shape[:-1], SEGMENT, leaf.shape[-1]), leaf.dtype),
         note(no_nudges[0], particles, no_nudges),
     )
-    return jax.lax.fori_loop(0, iterations, iterate, (particles, blank, jnp.zeros((len(distinct), 3))))
+    particles, record, tally = jax.lax.fori_loop(0, iterations, once, (particles, blank, block.tally))
+    return Block(block.key, particles, block.iterations + iterations, tally), record
 
 
 def _draw_rung(key: PRNGKeyArray, ladder: Ladder, log_weight: Array) -> Array:

@@ -22,6 +22,13 @@ def some_draws(search: Search, samples: Samples) -> list[Mode]:
     return draws
 
 
+def search_further(search: Search, samples: Samples) -> None:
+    """Whatever made a posterior hard to follow may have hidden modes from the search too."""
+    for _ in range(4):
+        search.edit(some_draws(search, samples))
+        search.edit(search.modes[:1])
+
+
 def missed_warning(guided: bool) -> str:
     advice = "use more particles" if guided else "run with the guide"
     return f"A last search found a better explanation than the draws hold; {advice}."
@@ -30,6 +37,8 @@ def missed_warning(guided: bool) -> str:
 def misses_a_mode(search: Search, samples: Samples) -> bool:
     """Whether editing some of the draws leads to a heavy mode that the draws do not visit."""
     spec = search.spec
+    if not spec.differentiable or samples.count_probabilities is not None:  # Or they are of one count only.
+        return False
     some = spec.position(
         samples.flat[:, :: max(len(samples.count) // 2048, 1)],
         samples.count[:: max(len(samples.count) // 2048, 1)],

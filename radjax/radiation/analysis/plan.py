@@ -15,7 +15,7 @@ from radjax.errors import InputError
 from radjax.files import replacing
 from radjax.radiation.findings import Findings
 from radjax.results.estimates import align
-from radjax.results.result import Text
+from radjax.results.posterior import Text
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 Column = Any
 """A JAX or NumPy array whose last axis runs over the readings."""
 

@@ -17,7 +17,7 @@ from radjax.radiation.model.region import Axes
 from radjax.radiation.model.response import Ray, Response
 from radjax.radiation.survey.geography import Frame
 from radjax.radiation.survey.survey import Survey
-from radjax.results.result import Record
+from radjax.results.posterior import Record
 
 OTHER_SURVEYS = ("dropouts", "measured_background")
 
@@ -72,9 +72,7 @@ def from_record(
     given = dict(facts["given"])
     for name in USER_PRIORS:
         if f"{name}_quantiles" in arrays:
-            from radjax.model.tabulated import Tabulated
-
-            given[f"{name}_prior"] = Tabulated(arrays[f"{name}_quantiles"])
+            given[f"{name}_prior"] = priors.from_quantiles(arrays[f"{name}_quantiles"])
     if "count_weights" in arrays:
         given["count_prior"] = arrays["count_weights"]
     if "response" in given:

@@ -114,18 +114,18 @@ class Clock:
 
     def no_exposure(self) -> InputError:
         """The error for a file whose exposures would have to come from this clock, and cannot."""
-        name, flag = self.table.name, self.table.flag
+        name, keyword = self.table.name, self.table.keyword
         if self.fault:
-            remedy = ". Or give each reading's seconds with --exposure."
+            remedy = ". Or give each reading's seconds with `exposure`."
             self.fault.args = (str(self.fault).removesuffix(".") + remedy,)
             return self.fault
         if not self.column:
             return InputError(
                 f"{name}: no column of exposure or of timestamps; give each reading's seconds with "
-                f"--exposure, or name the column with {flag('exposure')}."
+                f"`exposure`, or name the column with {keyword('exposure')}."
             )
         header, each = self.table.header(self.column), "" if self.detector is None else " for each detector"
         return InputError(
             f"{name}: column {header!r} does not advance like a clock{each}; give each reading's seconds "
-            f"with --exposure, or {flag('exposure', header)} if the column holds them."
+            f"with `exposure`, or {keyword('exposure', header)} if the column holds them."
         )

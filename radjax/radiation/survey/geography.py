@@ -160,7 +160,7 @@ def read_metres(table: Table) -> tuple[Floats, Floats]:
             lon, lat = table.header("x"), table.header("y")
             raise InputError(
                 f"{table.name}: {lon} and {lat} span only {extent:.2g}, like degrees; give "
-                f"{table.flag('lon', lon)} {table.flag('lat', lat)}, or {table.flag('x', lon)} for metres."
+                f"{table.keyword('lon', lon)} {table.keyword('lat', lat)}, or {table.keyword('x', lon)} for metres."
             )
     return x, y
 
@@ -170,8 +170,8 @@ def check_heights(table: Table, z: Floats | None, notes: list[str]) -> None:
         for header in table.headers_of("altitude")[:1]:
             notes.append(
                 f"Did not use {header!r}, which may be height above sea level; "
-                f"if it is above the ground, give {table.flag('z', header)}."
+                f"if it is above the ground, give {table.keyword('z', header)}."
             )
     elif z.min() > _HIGHEST_FLIGHT_M and "z" not in table.chosen:
-        remedy = f"that looks like height above sea level, so correct it or give {table.flag('z', '')}"
+        remedy = f"that looks like height above sea level, so correct it or give {table.keyword('z', '')}"
         table.require(z <= _HIGHEST_FLIGHT_M, "z", remedy)

@@ -56,7 +56,7 @@ def read_survey(
     logger = loggers.recognise(table, detector)
     table, notes = logger.table, [*table.notes, *logger.notes]
     if detector is not None and not logger.has_channels:
-        notes.append("Did not use --detector: the file has no separate columns for several detectors.")
+        notes.append("Did not use `detector`: the file has no separate columns for several detectors.")
     may_skip = isinstance(source, str | os.PathLike) and is_log(table, len(table))
     while True:
         so_far = [*notes, *damage.describe(table.damage)]
@@ -162,9 +162,9 @@ def read_positions(source: Source | Survey, frame: geography.Frame | None = None
 
 
 def _check_options(**options: float | None) -> None:
-    for flag, value in options.items():
+    for keyword, value in options.items():
         if value is not None and not (isinstance(value, Real) and 1e-30 < value < 1e30):
-            raise InputError(f"--{flag} is {value!r}; give a finite number above 0.")
+            raise InputError(f"`{keyword}` is {value!r}; give a finite number above 0.")
 
 
 def _checked(table: Table, column: str) -> Floats:
@@ -188,20 +188,20 @@ def _exposures(
     reading: Reading,
     clock: Clock,
     logger: loggers.Logger,
-    flag: float | None,
+    given: float | None,
     notes: list[str],
 ) -> Floats:
-    """Seconds of each reading: from a column, the logger's design, the flag or the clock, in that order."""
-    if flag is not None and ("exposure" in table or logger.window_s):
-        notes.append("Did not use --exposure: the file gives its own.")
+    """Seconds of each reading: from a column, the logger's design, the keyword or the clock, in that order."""
+    if given is not None and ("exposure" in table or logger.window_s):
+        notes.append("Did not use `exposure`: the file gives its own.")
     if "exposure" in table:
         seconds = _checked(table, "exposure")
     elif logger.window_s:
         steps = clock.steps
         seconds = np.minimum(logger.window_s, steps[0] if steps else np.full(len(table), np.inf))
-    elif flag is not None:
-        seconds = np.full(len(table), float(flag))
-        notes.append(f"Took each exposure as {flag:g} s, from --exposure.")
+    elif given is not None:
+        seconds = np.full(len(table), float(given))
+        notes.append(f"Took each exposure as {given:g} s, from `exposure`.")
     elif (spans := clock.spans(reading.is_rate)) is not None:
         seconds = spans
         notes.append(f"Took exposures from the timestamps: usually {np.median(spans):.3g} s.")
@@ -213,7 +213,7 @@ def _exposures(
             )
     elif logger.period_s:
         seconds = np.full(len(table), logger.period_s)
-        notes.append(f"Took each exposure as {logger.period_s:g} s, as the clock gives none; see --exposure.")
+        notes.append(f"Took each exposure as {logger.period_s:g} s, as the clock gives none; see `exposure`.")
     else:
         raise clock.no_exposure()
     return _without_overlap(reading.values, seconds, clock, notes) if reading.is_rate else seconds

@@ -57,13 +57,15 @@ def read_reading(table: Table, calibration: float | None, dose_unit: str | None,
         if calibration is None:
             raise InputError(
                 f"{table.name}: column {table.header(column)!r} is a dose rate, and its noise depends on the "
-                "counts behind it; give the detector's counts per second at 1 µSv/h with --calibration."
+                "counts behind it; give the detector's counts per second at 1 µSv/h with `calibration`."
             )
         factor *= _MICROSIEVERTS[base]
         notes.append(f"Took 1 {spelled} as {factor:g} µSv/h, and 1 µSv/h as {calibration:g} cps.")
         factor *= calibration
     elif dose_unit is not None:
-        notes.append(f"Did not use --dose-unit: counts say more, unless {table.flag('dose_rate')} is given.")
+        notes.append(
+            f"Did not use `dose_unit`: counts say more, unless {table.keyword('dose_rate')} is given."
+        )
     return Reading(column, spelled, values * factor, base != "counts")
 
 
@@ -86,8 +88,8 @@ def _no_reading(table: Table) -> InputError:
     )
     return InputError(
         f"{table.name}: no header plainly names the reading, which could be "
-        f"{' or '.join(map(shown, candidates[:12]))}; name it with {table.flag('counts')}, "
-        f"as in {table.flag(named.replace('dos', 'dose_rate'), best)}."
+        f"{' or '.join(map(shown, candidates[:12]))}; name it with {table.keyword('counts')}, "
+        f"as in {table.keyword(named.replace('dos', 'dose_rate'), best)}."
     )
 
 
@@ -95,22 +97,22 @@ def _reading_unit(table: Table, column: str, dose_unit: str | None) -> tuple[str
     header, spelled = table.header(column), table.unit(column)
     stated, given = parse_unit(spelled), parse_unit(dose_unit or "")
     if dose_unit is not None and not (given and given.base in _MICROSIEVERTS):
-        raise InputError(f"--dose-unit is {dose_unit!r}; give a dose rate such as uSv/h, nGy/h or mR/h.")
+        raise InputError(f"`dose_unit` is {dose_unit!r}; give a dose rate such as uSv/h, nGy/h or mR/h.")
     if stated and stated.base in _MICROSIEVERTS:
         if given and not (given.base == stated.base and math.isclose(given.factor, stated.factor)):
-            raise InputError(f"{table.name}: column {header!r} is in {spelled}; leave out --dose-unit.")
+            raise InputError(f"{table.name}: column {header!r} is in {spelled}; leave out `dose_unit`.")
         return spelled, stated
     if stated and (stated.base == "cps" or stated.base == column == "counts"):
         return spelled, stated
     if column == "dose_rate":
         if given and dose_unit:
             return dose_unit, given
-        remedy = "give it with --dose-unit, such as uSv/h or uR/h"
+        remedy = "give it with `dose_unit`, such as uSv/h or uR/h"
     elif column == "count_rate":
-        remedy = f"give {table.flag('cps', header)} or {table.flag('cpm', header)}"
+        remedy = f"give {table.keyword('cps', header)} or {table.keyword('cpm', header)}"
     elif (implied := parse_unit(column)) and (not spelled or column in table.chosen):
         return column, implied
     else:
-        remedy = f"if it is in {column}, confirm that with {table.flag(column, header)}"
+        remedy = f"if it is in {column}, confirm that with {table.keyword(column, header)}"
     problem = f"is in {spelled!r}, which is no unit of counts or dose rate" if spelled else "states no unit"
     raise InputError(f"{table.name}: column {header!r} {problem}; {remedy}.")

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from radjax.cracks.galerkin import AnyArray
+from radjax.cracks.forward.galerkin import AnyArray
 
 
 class Protocol(NamedTuple):

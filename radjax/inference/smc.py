@@ -13,9 +13,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt32
 
 from radjax.inference.moves.metropolis import Move
-from radjax.inference.population import Tally, adapt_step, draw_population, sweep
+from radjax.inference.population import Tally, adapt_step, apply_moves, draw_population
 from radjax.inference.target import Particle, Target
-from radjax.inference.tempering import keeps_effective, next_step, reweight
+from radjax.inference.tempering import Schedule, keeps_effective
 from radjax.runtime.programs import Program
 from radjax.runtime.random_numbers import as_key
 
@@ -42,11 +42,9 @@ class Island(NamedTuple):
 
     key: UInt32[Array, " word"]  # As plain numbers, which can be saved.
     particles: Particle
-    beta: Float[Array, ""]
+    schedule: Schedule
     smallest_step: Float[Array, ""]
-    log_evidence: Float[Array, ""]
-    stages: Int[Array, ""]
-    sweeps: Int[Array, ""]
+    passes: Int[Array, ""]  # Of all the moves, so far.
     tally: Tally
 
 
@@ -60,11 +58,9 @@ def start(
     particles = particles._replace(
         log_likelihood=jnp.where(particles.log_likelihood < jnp.inf, particles.log_likelihood, -jnp.inf)
     )
-    zero, none = jnp.zeros(()), jnp.zeros((), jnp.int32)
     tally = jnp.zeros((len(set(moves)), 3)).at[0, 2].set(nans)
-    return Island(
-        key, particles, zero, zero + target.smallest_step, zero, none, none, tally
-    ), particles.log_weight
+    step, passes = jnp.zeros(()) + target.smallest_step, jnp.zeros((), jnp.int32)
+    return Island(key, particles, Schedule.begin(size), step, passes, tally), particles.log_weight
 
 
 @Program
@@ -72,49 +68,43 @@ def advance(
     island: Island, target: Target, stages: Array | int, pace: Pace, *, moves: tuple[Move, ...]
 ) -> Island:
     """Run until β = 1, or for `stages` stages so that the caller can report and save."""
-    last = island.stages + stages
-
-    def unfinished(island: Island) -> Array:
-        return (island.beta < 1) & (island.stages < last) & jnp.isfinite(island.log_evidence)
-
-    return jax.lax.while_loop(unfinished, partial(_stage, target=target, moves=moves, pace=pace), island)
+    last, stage = island.schedule.stages + stages, partial(_stage, target=target, moves=moves, pace=pace)
+    return jax.lax.while_loop(lambda now: now.schedule.is_running(last), stage, island)
 
 
 def _stage(island: Island, target: Target, moves: tuple[Move, ...], pace: Pace) -> Island:
     # Blocks of the first draw fold small numbers into the island's key, so stages count down from the top.
-    key = jax.random.fold_in(as_key(island.key), 2**31 - 1 - island.stages)
-    log_weights = island.particles.log_weight
-    most = jnp.clip(pace.stride * (1 - island.beta), 0.03, 1 - island.beta)
-    rise = next_step(log_weights, most, keeps_effective(pace.effective_share))
-    beta = jnp.where(rise < 1 - island.beta, island.beta + rise, 1)
-    survivors, log_mean_weight = reweight(key, rise * log_weights)
-    particles = jax.tree.map(lambda array: array.take(survivors, axis=-1, mode="clip"), island.particles)
+    key = jax.random.fold_in(as_key(island.key), 2**31 - 1 - island.schedule.stages)
+    rule, most = (
+        keeps_effective(pace.effective_share),
+        jnp.maximum(pace.stride * (1 - island.schedule.beta), 0.03),
+    )
+    schedule, particles, copies = island.schedule.advance(
+        key, island.particles, rule, len(island.schedule.ancestor), most
+    )
     before = _watched(particles)
-    # The many copies of one heavy particle need a few sweeps to part, however well the rest have mixed.
-    least_passes = jnp.exp(rise * log_weights.max() - log_mean_weight) / 10
-    least_passes = jnp.maximum(least_passes, pace.most_passes * (1 - pace.stride))
+    # The many copies of one heavy particle need a few passes to part, however well the rest have mixed.
+    least_passes = jnp.maximum(copies / 10, pace.most_passes * (1 - pace.stride))
 
     def move(carry: tuple[Island, Array]) -> tuple[Island, Array]:
         now = carry[0]
-        tempered = target._replace(beta=beta, smallest_step=now.smallest_step)
-        particles, tally = sweep(jax.random.fold_in(key, now.sweeps), now.particles, tempered, moves)
+        tempered = target._replace(beta=schedule.beta, smallest_step=now.smallest_step)
+        particles, tally = apply_moves(jax.random.fold_in(key, now.passes), now.particles, tempered, moves)
         step = adapt_step(tempered, tally, moves).smallest_step
         now = now._replace(
             particles=particles,
             smallest_step=jnp.asarray(step),
-            sweeps=now.sweeps + 1,
+            passes=now.passes + 1,
             tally=now.tally + tally,
         )
         return now, jnp.mean(before * _watched(particles), axis=1).max()
 
     def unmixed(carry: tuple[Island, Array]) -> Array:
-        done = carry[0].sweeps - island.sweeps
+        done = carry[0].passes - island.passes
         return ((carry[1] > MIXED) | (done < least_passes)) & (done < pace.most_passes)
 
-    moved, _ = jax.lax.while_loop(unmixed, move, (island._replace(particles=particles), jnp.ones(())))
-    return moved._replace(
-        beta=beta, log_evidence=island.log_evidence + log_mean_weight, stages=island.stages + 1
-    )
+    resampled = island._replace(particles=particles, schedule=schedule)
+    return jax.lax.while_loop(unmixed, move, (resampled, jnp.ones(())))[0]
 
 
 def _watched(particles: Particle) -> Float[Array, "2 particle"]:

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from radjax.cracks import geometry
-from radjax.cracks.coordinates import NAMES, to_ends
-from radjax.cracks.galerkin import AnyArray, Kind
-from radjax.cracks.protocol import Protocol
+from radjax.cracks.forward.galerkin import AnyArray, Kind
+from radjax.cracks.forward.protocol import Protocol
+from radjax.cracks.model.coordinates import NAMES, to_ends
 from radjax.cracks.solver import voltage_change
 from radjax.model.model import Scene, working_residual
 from radjax.runtime.arrays import fusion_barrier

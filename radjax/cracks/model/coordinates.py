@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import betainc
 
-from radjax.cracks.galerkin import AnyArray
+from radjax.cracks.forward.galerkin import AnyArray
 from radjax.model.quantiles import KNOTS, to_values
 from radjax.runtime.arrays import fusion_barrier
 

@@ -8,10 +8,10 @@ from numbers import Integral, Real
 import numpy as np
 
 from radjax.cracks import likelihood, moves
-from radjax.cracks.coordinates import NAMES, VOLUME, to_latent
-from radjax.cracks.galerkin import GAIN, Kind, couplings
-from radjax.cracks.likelihood import Readings
+from radjax.cracks.forward.galerkin import GAIN, Kind, couplings
 from radjax.cracks.measurements import Measurements
+from radjax.cracks.model.coordinates import NAMES, VOLUME, to_latent
+from radjax.cracks.model.likelihood import Readings
 from radjax.errors import InputError
 from radjax.model import priors
 from radjax.model.model import Model
@@ -39,25 +39,24 @@ class Assumptions:
 
     def __post_init__(self) -> None:
         if self.kind not in GAIN:
-            raise InputError(f"--kind {self.kind!r} is not known; use {' or '.join(GAIN)}.")
+            raise InputError(f"`kind` {self.kind!r} is not known; use {' or '.join(GAIN)}.")
         if self.cracks is not None and self.max_cracks is not None:
-            raise InputError("--cracks fixes the count; leave out --max-cracks.")
+            raise InputError("`cracks` fixes the count; leave out `max_cracks`.")
         for name, most in (("radius", np.inf), ("conductivity", np.inf), ("intensity", 5)):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and 0 < float(value) < most):
                 limit = f" below {most}" if most < np.inf else ""
-                raise InputError(f"--{name} is {value}; give a positive number{limit}.")
+                raise InputError(f"`{name}` is {value}; give a positive number{limit}.")
         for name, low, high in (("cracks", 0, MOST_CRACKS), ("max_cracks", 1, MOST_CRACKS), ("order", 1, 64)):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and low <= int(value) <= high):
-                flag = name.replace("_", "-")
-                raise InputError(f"--{flag} is {value}; give a whole number from {low} to {high}.")
+                raise InputError(f"`{name}` is {value}; give a whole number from {low} to {high}.")
         if (
             self.variance_prior is not None
-            and priors.tabulate(self.variance_prior, "--variance-prior").min() < 0
+            and priors.tabulate(self.variance_prior, "`variance_prior`").min() < 0
         ):
             raise InputError(
-                "--variance-prior allows negative variances; use loguniform, lognormal or gamma."
+                "`variance_prior` allows negative variances; use loguniform, lognormal or gamma."
             )
 
     @property
@@ -66,48 +65,61 @@ class Assumptions:
         return self.cracks if self.cracks is not None else self.max_cracks or DEFAULT_CAP
 
 
-def crack_model(
-    measured: Measurements,
-    assumed: Assumptions,
-    *,
-    order: int = FIRST_ORDER,
-    slots: int = FIRST_SLOTS,
-    weight: float = 1.0,
-) -> Model:
-    """The posterior of cracks in the unit disk, in the numbers of `radjax.cracks.coordinates`.
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What `radjax.find_cracks` solved.
 
-    The prior is a Poisson process on pairs of end points. Drawn on the coordinates' region and kept
-    where `allowed` holds, it has the paper's density, intensity^n, on layouts that fit and do not cross.
+    Attributes:
+        measurements: The rows that were used.
+        assumptions: The user's keywords.
+        order: The solver's terms for each crack.
+        row_weight: The power of the likelihood. It is below 1 if the rows' errors are not independent.
     """
-    protocol, reference = measured.protocol, measured.reference
-    sound = protocol.crack_free_voltage()
-    readings = Readings(
-        protocol,
-        measured.voltage,
-        sound if reference is None else reference,
-        float(assumed.conductivity or 1),
-        weight,
-        order,
-        assumed.kind,
-    )
-    is_free = assumed.cracks is None
-    slots = min(slots, assumed.cap) if is_free else assumed.cap
-    return Model(
-        likelihood.log_likelihood,
-        component=dict.fromkeys(NAMES, "normal(0, 1)"),
-        count=f"poisson({assumed.intensity * VOLUME})" if is_free else slots,
-        max_count=slots if is_free else None,
-        widen_to=assumed.cap if is_free else None,
-        shared=shared_priors(measured, assumed),
-        data=readings,
-        residuals=likelihood.residuals,
-        allowed=likelihood.allowed,
-        moves=(moves.translate, moves.rotate, *[moves.break_or_join] * is_free, moves.redraw_variance),
-        suggest=suggest_cracks,
-        log_likelihood_offset=-weight * len(measured) * np.log(2 * np.pi) / 2,
-        # For each slot: its share of the matrix, its couplings to the electrodes, and its share of the rows.
-        work=16 * slots * order**2 + 4 * order * len(protocol.patterns) + 2 * len(measured) // max(slots, 1),
-    )
+
+    measurements: Measurements
+    assumptions: Assumptions
+    order: int = FIRST_ORDER
+    row_weight: float = 1.0
+
+    def to_model(self) -> Model:
+        """The posterior of cracks in the unit disk, in the numbers of `radjax.cracks.model.coordinates`.
+
+        The prior is a Poisson process on pairs of end points. Drawn on the coordinates' region and kept
+        where `allowed` holds, it has the paper's density, intensity^n, on layouts that fit and do not cross.
+        """
+        measured, assumed, order, weight = self.measurements, self.assumptions, self.order, self.row_weight
+        protocol, reference = measured.protocol, measured.reference
+        sound = protocol.crack_free_voltage()
+        readings = Readings(
+            protocol,
+            measured.voltage,
+            sound if reference is None else reference,
+            float(assumed.conductivity or 1),
+            weight,
+            order,
+            assumed.kind,
+        )
+        is_free = assumed.cracks is None
+        # A real body, which comes with a reference, tends to take all the cracks that it may.
+        slots = min(FIRST_SLOTS, assumed.cap) if is_free and reference is None else assumed.cap
+        return Model(
+            likelihood.log_likelihood,
+            component=dict.fromkeys(NAMES, "normal(0, 1)"),
+            count=f"poisson({assumed.intensity * VOLUME})" if is_free else slots,
+            max_count=slots if is_free else None,
+            widen_to=assumed.cap if is_free else None,
+            shared=shared_priors(measured, assumed),
+            data=readings,
+            residuals=likelihood.residuals,
+            allowed=likelihood.allowed,
+            moves=(moves.translate, moves.rotate, *[moves.break_or_join] * is_free, moves.redraw_variance),
+            suggest=suggest_cracks,
+            log_likelihood_offset=-weight * len(measured) * np.log(2 * np.pi) / 2,
+            # For each slot: its share of the matrix, its couplings to the electrodes, and its share of the rows.
+            work=16 * slots * order**2
+            + 4 * order * len(protocol.patterns)
+            + 2 * len(measured) // max(slots, 1),
+        )
 
 
 def shared_priors(measured: Measurements, assumed: Assumptions) -> dict[str, priors.Prior]:

@@ -1,0 +1,1 @@
+"""Cracks as a `Model`: their coordinates, the likelihood, and the priors."""
