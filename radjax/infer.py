@@ -1,4 +1,4 @@
-"""`radjax.infer`, and the one loop behind every job: search, sample, check, and go again on a named status."""
+"""`radjax.infer`, and the loop behind every job: search, sample, check, and go again on a named status."""
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -180,14 +180,14 @@ def _sample_and_check(attempt: _Attempt, sampling: Sampling) -> tuple[StrEnum, _
             return Status.MISSED_MODE, replace(attempt, reruns=attempt.reruns + 1)
         doubts.append(missed_warning(is_guided))
     if broadcast_decision(model.is_pressed(samples.count)):
-        start = search.best_scene().components if is_guided else None
-        return Status.COUNT_AT_LIMIT, _first_attempt(task, model.widened(), start, attempt.precision)
+        best = search.best_scene().components if is_guided else None
+        return Status.COUNT_AT_LIMIT, _first_attempt(task, model.widened(), best, attempt.precision)
 
     result = summarise(model, search.traced, samples)
     precision = search.traced.tables.dtype.name
-    if attempt.precision is None and precision == "float32":
-        if broadcast_decision(is_unresolved(model, result.estimates, samples.log_likelihood)):
-            return Status.NEEDS_FLOAT64, _first_attempt(task, model, attempt.start, "float64")
+    may_rise = attempt.precision is None and precision == "float32"
+    if may_rise and broadcast_decision(is_unresolved(model, result.estimates, samples.log_likelihood)):
+        return Status.NEEDS_FLOAT64, _first_attempt(task, model, attempt.start, "float64")
     result.warnings.extend(doubts)
     result.diagnostics.update(guided=is_guided, reruns=attempt.reruns)
     result.settings.update(sampling.settings, guide=is_guided, precision=precision)

@@ -129,7 +129,8 @@ def _warnings(result: Result, problem: Problem, checks: Checks) -> list[str]:
     if not checks.fit["passed"]:
         remedy = "an object may be thick, curved or of the other `kind`"
         if problem.row_weight < 1:
-            remedy += f". The rows' errors are not independent, so each counted for {problem.row_weight:.2g} of a row"
+            share = f"{problem.row_weight:.2g} of a row"
+            remedy += f". The rows' errors are not independent, so each counted for {share}"
         if problem.measurements.reference is None:
             remedy += "; check `electrodes`, and give a real body's `reference`"
         warnings.append(f"Thin cracks do not explain everything, so the intervals may mislead; {remedy}.")

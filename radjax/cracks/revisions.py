@@ -1,4 +1,4 @@
-"""When a run on cracks must go again: the solver needs a higher order, or the rows have earned more weight."""
+"""When a run on cracks must go again: the solver needs a higher order, or the rows more weight."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum

@@ -1,6 +1,6 @@
 """The forward solver: what cracks do to the voltages of a unit disk of unit conductivity.
 
-`radjax.cracks.forward.galerkin` derives the system, S c = B j. This module solves it in JAX, for one particle,
+`forward.galerkin` derives the system, S c = B j. This module solves it in JAX, for one particle,
 and supplies its derivative. Voltages scale as 1 / conductivity and do not depend on the disk's radius.
 """
 

@@ -44,8 +44,8 @@ class Locating(Task):
         return self.problem.to_model()
 
     def after_search(self, best: Scene, start: Components | None) -> Verdict:
-        """Sources that the search pins to the end of a range would only multiply there, so it widens first."""
-        wider = {}
+        """Widen a range on whose end the search puts a source, since sources would multiply there."""
+        wider: dict[str, Range] = {}
         for name, span in _open_ranges(self.problem).items():
             share = span.share(np.asarray((best.components | best.shared)[name]))
             ends = bool(np.any(share < EDGE / 10)), bool(np.any(share > 1 - EDGE / 10))

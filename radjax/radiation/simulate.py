@@ -78,19 +78,9 @@ def simulate(
     place = _places(positions, region, grid)
     if height is not None:
         place = np.column_stack([place[:, :2], np.full(len(place), height)])
-    given = {
-        "strength": found[:, 2],
-        "exposure": exposure,
-        "background_rate": background_rate,
-        "calibration": calibration,
-    }
-    given |= {
-        "height": place[:, 2:],
-        "attenuation": attenuation,
-        "dead_time": dead_time,
-        "model_error": model_error,
-        "seed": seed,
-    }
+    given = {"strength": found[:, 2], "exposure": exposure, "background_rate": background_rate}
+    given |= {"calibration": calibration, "height": place[:, 2:], "attenuation": attenuation}
+    given |= {"dead_time": dead_time, "model_error": model_error, "seed": seed}
     for name, value in given.items():
         least = "above 0" if name in ("exposure", "calibration") else "0 or more"
         wrong = ~np.isfinite(value) | (np.less_equal(value, 0) if least == "above 0" else np.less(value, 0))

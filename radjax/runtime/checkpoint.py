@@ -99,7 +99,11 @@ class Checkpoint:
         """What was kept under `name`, as a list of arrays or with the structure of `like`; or None."""
         stored = (self._arrays.get(f"{name}/{i}") for i in itertools.count())
         found = list(itertools.takewhile(lambda array: array is not None, stored))
-        return (found if like is None else jax.tree.structure(like).unflatten(found)) if found else None
+        return (
+            (found if like is None else jax.tree.unflatten(jax.tree.structure(like), found))
+            if found
+            else None
+        )
 
     def keep(self, name: str, tree: Any, instead_of: str | None = None) -> None:
         """Hold `tree` for the next write."""

@@ -37,7 +37,7 @@ def keep_programs_in(folder: Path) -> bool:
 
 
 def jit(function: Callable, **settings: Any) -> Any:
-    """`jax.jit` for a whole program, in which `arrays.fusion_barrier` holds. It cannot be called under another."""
+    """`jax.jit` for a whole program, in which fusion barriers hold. It cannot be called under another."""
     # On a CPU, XLA may otherwise drop the barriers before it fuses, and it aborts the process on one in a
     # loop small enough to become a single kernel, as a loop over one particle at a time is.
     options = (

@@ -40,7 +40,7 @@ def read_table(
     Args:
         source: A path or a DataFrame.
         names: Each canonical column's other spellings. Case, spaces, punctuation and a unit do not matter.
-        column: Headers that the user has picked, by canonical name. Unless None, messages offer the keyword `column`.
+        column: Headers that the user has picked, by canonical name. Unless None, messages offer it.
         labels: Columns that hold names even where those look like numbers; long files then read faster.
         formats: Readers of text that is no table. Each takes the name and the text, and may decline.
         is_log: Says from its columns and its length whether an instrument wrote the file. A few damaged lines

@@ -7,9 +7,10 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from radjax.cracks import likelihood, moves
+from radjax.cracks import moves
 from radjax.cracks.forward.galerkin import GAIN, Kind, couplings
 from radjax.cracks.measurements import Measurements
+from radjax.cracks.model import likelihood
 from radjax.cracks.model.coordinates import NAMES, VOLUME, to_latent
 from radjax.cracks.model.likelihood import Readings
 from radjax.errors import InputError
@@ -115,7 +116,7 @@ class Problem:
             moves=(moves.translate, moves.rotate, *[moves.break_or_join] * is_free, moves.redraw_variance),
             suggest=suggest_cracks,
             log_likelihood_offset=-weight * len(measured) * np.log(2 * np.pi) / 2,
-            # For each slot: its share of the matrix, its couplings to the electrodes, and its share of the rows.
+            # For each slot: its share of the matrix and of the rows, and its couplings to the electrodes.
             work=16 * slots * order**2
             + 4 * order * len(protocol.patterns)
             + 2 * len(measured) // max(slots, 1),

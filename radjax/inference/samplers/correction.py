@@ -40,7 +40,7 @@ def correct(
     room: int,
     moves: tuple[Move, ...],
 ) -> tuple[Population, Float[Array, "coordinate particle"], Array]:
-    """Algorithm 1 for a key, a target and a number of blocks; also the flat positions and their mean's fit."""
+    """Algorithm 1 for a key, target and number of blocks; also the flat positions and their mean's fit."""
     words, target, blocks = part
     size, (first_key, key) = blocks * block, jax.random.split(as_key(words))
     is_used = jnp.arange(room * block) < size

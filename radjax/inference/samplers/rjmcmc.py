@@ -93,7 +93,7 @@ class ReversibleJump(Sampler):
         )
         if not (isinstance(self.annealing_rate, Real) and 0 < self.annealing_rate < 1):
             raise InputError(
-                f"`annealing_rate` is {self.annealing_rate!r}; give a small number between 0 and 1, such as 0.03."
+                f"`annealing_rate` is {self.annealing_rate!r}; give a number between 0 and 1, such as 0.03."
             )
 
     def sample(self, search: Search, run: Run) -> Samples:
@@ -123,7 +123,9 @@ class ReversibleJump(Sampler):
             pace = self.annealing_rate, self.transitions
             ensemble, record = sharding.run(_iterate, ensemble, target, *pace, moves=moves, length=length)
             ends = sharding.gather((ensemble._replace(particles=None), record))  # type: ignore[arg-type]
-            return Step(ensemble, *map(list, zip(*(self._kept(*end, thinning) for end in ends), strict=True)))
+            return Step(
+                ensemble, *map(list, zip(*(self._kept(end, own, thinning) for end, own in ends), strict=True))
+            )
 
         keys = [key_words(*run.seed, 1 + number) for number in range(math.ceil(members / size))]
         structure = Ensemble(0, PARTICLE_STRUCTURE, Schedule(0, 0, 0, 0), 0, 0, 0, 0)  # type: ignore[arg-type]

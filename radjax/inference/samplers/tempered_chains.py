@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from radjax.inference.moves import metropolis
 from radjax.inference.moves.metropolis import Move
@@ -55,10 +55,10 @@ class Record(NamedTuple):
 class Block(NamedTuple):
     """Chains that move together, on one device or core."""
 
-    key: UInt32[Array, " word"]
+    key: Any  # As plain numbers, which can be saved.
     particles: Particle
     iterations: Any  # Of each chain so far.
-    tally: Tally
+    tally: Any
 
 
 @dataclass

@@ -213,7 +213,7 @@ class _Linearised:
         slope = (1 - self.mean / self.readings.exposure * (instrument.dead_time or 0)) ** 2
         signals, remainders = [], []
         for rows in np.array_split(np.arange(len(x)), math.ceil(len(x) * len(self.mean) / ROOM)):
-            values = self.typical | {"x": x[rows], "y": y[rows], "strength": 1.0}
+            values: dict[str, Any] = self.typical | {"x": x[rows], "y": y[rows], "strength": 1.0}
             probe = Scene(
                 {name: np.reshape(value, (1, -1, 1, 1)) for name, value in values.items()},
                 True,

@@ -1,5 +1,7 @@
 """The keywords of `radjax.locate` that shape the model, and their checks."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -54,7 +56,8 @@ class Assumptions:
         needs_room += ["position_error"] * bool(self.position_error and self.likelihood == "poisson")
         if needs_room and not self.noise.is_robust:
             raise InputError(
-                f'the {self.likelihood} likelihood has no place for `{needs_room[0]}`; use `likelihood="robust"`.'
+                f"the {self.likelihood} likelihood has no place for `{needs_room[0]}`; "
+                'use `likelihood="robust"`.'
             )
         for name, prior in self.priors.items():
             if tabulate(prior, f"`{name}_prior`").min() < 0:
@@ -67,7 +70,7 @@ class Assumptions:
             edges = np.asarray(self.region, float)
             if edges.shape != (4,) or not np.isfinite(edges).all() or np.any(edges[::2] >= edges[1::2]):
                 raise InputError(
-                    f"`region` is {edges.tolist()}; give xmin, xmax, ymin, ymax, each minimum below its maximum."
+                    f"`region` is {edges.tolist()}; give xmin, xmax, ymin, ymax, each pair in rising order."
                 )
 
     @property

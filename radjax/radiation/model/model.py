@@ -74,7 +74,9 @@ class RadiationModel:
         """How one source's rate changes as the detector moves east and north."""
         xp = ray.east.__array_namespace__()
         place = jnp.asarray(ray.east), jnp.asarray(ray.north)
-        _, change = jax.linearize(lambda *at: self.response.rate(source, Ray(*at, ray.up_squared)), *place)
+        _, change = jax.linearize(
+            lambda east, north: self.response.rate(source, Ray(east, north, ray.up_squared)), *place
+        )
         one = jnp.ones_like(place[0])
         # Within the position's own error, the slope no longer says how much the rate can change.
         damping = ray.distance_squared / (ray.distance_squared + self.instrument.position_variance)

@@ -207,7 +207,8 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     if assumed.height is not None:
         if survey.z is not None:
             raise InputError(
-                f'{survey.name} has its own heights; leave out `height`, or ignore them with `column={{"z": ""}}`.'
+                f"{survey.name} has its own heights; leave out `height`, "
+                'or ignore them with `column={"z": ""}`.'
             )
         survey = replace(survey, z=np.array(assumed.height))
     survey, dropouts = split_dropouts(survey)

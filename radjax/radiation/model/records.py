@@ -82,7 +82,7 @@ def from_record(
     frame = Frame(**settings["frame"]) if "frame" in settings else None
 
     def survey(columns: Mapping[str, Any], prefix: str, name: str) -> Survey | None:
-        own = {
+        own: dict[str, Any] = {
             part.name: columns[prefix + part.name] for part in fields(Survey) if prefix + part.name in columns
         }
         return Survey(**{"x": 0, "y": 0} | own, frame=frame, name=name) if own else None

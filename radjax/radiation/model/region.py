@@ -53,7 +53,7 @@ def default_region(survey: Survey) -> Region:
 
 
 def given_region(survey: Survey, edges: Sequence[float]) -> Region:
-    """The rectangle that the user gave: in metres, or for a geographic survey also in longitude and latitude."""
+    """The rectangle that the user gave: in metres or, for a geographic survey, in degrees."""
     west, east, south, north = map(float, edges)
     notes: tuple[str, ...] = ()
     if survey.frame is not None:

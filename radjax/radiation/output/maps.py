@@ -92,7 +92,7 @@ def plot_plan(
     side: int | None,
     ax: Axes | None,
 ) -> Axes:
-    """Candidates shaded by their gain, and the chosen places by number. The first may be a grid of `side`²."""
+    """Candidates shaded by their gain, the first `side`² as a grid, and the chosen places by number."""
     ax, (x, y) = axes(ax), candidates[:, :2].T
     dots: Any
     if side is not None:

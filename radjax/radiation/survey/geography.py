@@ -160,7 +160,8 @@ def read_metres(table: Table) -> tuple[Floats, Floats]:
             lon, lat = table.header("x"), table.header("y")
             raise InputError(
                 f"{table.name}: {lon} and {lat} span only {extent:.2g}, like degrees; give "
-                f"{table.keyword('lon', lon)} {table.keyword('lat', lat)}, or {table.keyword('x', lon)} for metres."
+                f"{table.keyword('lon', lon)} {table.keyword('lat', lat)}, "
+                f"or {table.keyword('x', lon)} for metres."
             )
     return x, y
 

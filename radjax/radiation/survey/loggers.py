@@ -134,6 +134,8 @@ def _channel(table: Table, channels: dict[str, dict[str, str]], detector: str | 
     if detector is None or detector.upper() not in channels:
         problem = "holds several detectors" if detector is None else f"has no detector {shown(detector)}"
         raise InputError(
-            f"{table.name}: {problem}; choose with {' or '.join(f'`detector={name!r}`' for name in channels)}."
+            f"{table.name}: {problem}; choose with "
+            + " or ".join(f"`detector={c!r}`" for c in channels)
+            + "."
         )
     return channels[detector.upper()]

@@ -191,7 +191,7 @@ def _exposures(
     given: float | None,
     notes: list[str],
 ) -> Floats:
-    """Seconds of each reading: from a column, the logger's design, the keyword or the clock, in that order."""
+    """Seconds of each reading: from a column, the logger's design, the keyword, or else the clock."""
     if given is not None and ("exposure" in table or logger.window_s):
         notes.append("Did not use `exposure`: the file gives its own.")
     if "exposure" in table:

@@ -34,9 +34,11 @@ class Candidate(NamedTuple):
 
     def keeping(self, live: np.ndarray) -> Candidate:
         """With other sources. They move the level, but the field varies by as many counts as before."""
-        residuals, (amplitude, length, roughness, *kind) = self.residuals.keeping(live), self.field
+        residuals, field = self.residuals.keeping(live), self.field
         ratio = self.residuals.level[0] / residuals.level[0]
-        return Candidate(residuals, Hyperparameters(amplitude * ratio, length, roughness * ratio, *kind))
+        return Candidate(
+            residuals, field._replace(amplitude=field.amplitude * ratio, roughness=field.roughness * ratio)
+        )
 
     def gains(self, even: Candidate) -> tuple[float, float]:
         """In nats over these sources alone: what the field gains, and the further sources of `even`."""
@@ -46,7 +48,7 @@ class Candidate(NamedTuple):
     def hides_sources(self, even: Candidate) -> bool:
         """True if the field only mimics the sources of `even`, found over a constant background.
 
-        A smooth process follows the flanks of a peak more closely than a source can if the meter saturates, the
+        A smooth field follows the flanks of a peak better than a source can if the meter saturates, the
         height is wrong or a wall is in the way. So beyond the usual amplitude, sources need only explain
         most of what the field does, or much of the readings' variance: the less, the larger its amplitude
         and the fewer they are.

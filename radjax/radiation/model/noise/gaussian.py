@@ -66,7 +66,7 @@ class Gaussian(Poisson):
         return float(_log_normaliser(1 / readings.estimates.variance, readings))
 
     def residuals(self, readings: Readings) -> Array:
-        """Each reading's, then the offset's. Without dead time or position error, strengths enter linearly."""
+        """Each reading's, then the offset's."""
         return jnp.concatenate([part.ravel() for part in self._standardised(readings)[:2]])
 
     def cdf_bounds(self, readings: Readings) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,7 @@ class Poisson(Noise):
         return np.where(counts < 0, 0, pdtr(np.maximum(counts, 0), self.mean))
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.poisson(self.mean)
+        return np.asarray(rng.poisson(self.mean))
 
     def log_likelihood(self, readings: Readings) -> Array:
         return fusion_barrier(readings.weight * self._against_perfect_fit(readings.counts)).sum()
