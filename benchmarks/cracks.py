@@ -13,7 +13,7 @@ from benchmarks.common import DATA, SHARED, Row, absent, timed, warm_seconds
 from radjax.cracks.geometry import crossing, inside
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.model.coordinates import END_POINTS
-from radjax.cracks.model.problem import PAPER_INTENSITY, Assumptions, crack_model
+from radjax.cracks.model.problem import PAPER_INTENSITY, Assumptions, Problem
 from radjax.cracks.result import CrackResult
 from radjax.cracks.simulation import PAPER_CRACKS
 
@@ -84,9 +84,9 @@ def random_layouts() -> Iterator[Row]:
 
 
 def prior() -> Iterator[Row]:
-    model = crack_model(
+    model = Problem(
         read_measurements(radjax.simulate_cracks([], electrodes=8, patterns=1)), Assumptions(), slots=8
-    )
+    ).to_model()
     model = replace(model, log_likelihood=_nothing, residuals=None)
     exact = rejection_counts(np.random.default_rng(0), 8)
     for method in ("smc", "tempering"):

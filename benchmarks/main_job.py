@@ -11,11 +11,11 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from radjax.radiation.problem import Assumptions, pose
 
 import radjax
 from benchmarks import baseline
 from benchmarks.common import DATA, SHARED, Row, absent, timed, warm_seconds
+from radjax.radiation.model.problem import Assumptions, pose
 from radjax.runtime.devices import in_parallel
 from radjax.runtime.programs import jit
 from tests.cases import FAINT, REFERENCE, THREE_FIXED, THREE_FREE, moments, position_errors
@@ -140,7 +140,7 @@ def timings(b: float) -> Iterator[Row]:
 
 
 def three_source_model() -> radjax.Model:
-    return pose(radjax.read_survey(THREE_SOURCES), None, Assumptions(**THREE_FIXED)).model()
+    return pose(radjax.read_survey(THREE_SOURCES), None, Assumptions(**THREE_FIXED)).to_model()
 
 
 def likelihood_rate() -> Row:

@@ -7,11 +7,11 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from radjax.radiation.likelihoods.gaussian import signal_rate_moments
 from scipy.optimize import linear_sum_assignment
 
 import radjax
 from benchmarks.common import DATA, Row, timed, warm_seconds
+from radjax.radiation.model.noise.gaussian import signal_rate_moments
 
 REFERENCE = json.loads((DATA / "reference.json").read_text())
 SURVEY, TRUTH = DATA / "three_sources_16s.csv", np.array(REFERENCE["three_sources"]["truth"])

@@ -12,15 +12,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from radjax.radiation.problem import Assumptions, pose
 from scipy import stats
 
 import radjax
-from radjax.cracks import problem as cracks
 from radjax.cracks.geometry import crossing
 from radjax.cracks.measurements import read_measurements
+from radjax.cracks.model import problem as cracks
 from radjax.cracks.model.coordinates import NAMES, to_ends
 from radjax.cracks.order import host_voltage_change
+from radjax.radiation.model.problem import Assumptions, pose
 from radjax.results.estimates import estimate
 
 POINTS = np.linspace(0.02, 0.98, 49)  # Where the ranks' distribution function is compared.
@@ -79,8 +79,9 @@ def sources(rng, likelihood, count=None):
     # The counts go in afterwards, so that they can shape no prior and lose no row as a dropout.
     assumed = Assumptions(likelihood, BACKGROUND, smooth_background=False, **SOURCE_PRIORS, **fixed)
     posed = pose(radjax.Survey(X, Y, 1 + np.arange(len(X)), EXPOSURE, HEIGHT), None, assumed)
-    readings = posed.readings._replace(counts=1.0 * counts[posed.readings.counts.astype(int) - 1])
-    model = replace(posed, readings=readings).model()
+    model = replace(
+        posed, survey=replace(posed.survey, counts=counts[posed.survey.counts.astype(int) - 1])
+    ).to_model()
     model = replace(model, shared={name: SHARED_PRIORS[name][0] for name in model.shared})
     truth = {"x": x.T - 30, "y": y.T - 30, "strength": strength.T}
     return Case(model, truth | _one(count=count, log_likelihood=log_likelihood, **shared), _of_sources)
@@ -121,7 +122,9 @@ def cracked(rng):
     truth = {"ends": ends.T[:, None]} | _one(
         count=count, log_likelihood=log_likelihood, noise_variance=variance
     )
-    return Case(cracks.crack_model(replace(sound, voltage=voltage), assumed), truth, _of_cracks, _with_ends)
+    return Case(
+        cracks.Problem(replace(sound, voltage=voltage), assumed).to_model(), truth, _of_cracks, _with_ends
+    )
 
 
 def _with_ends(draws):
@@ -209,6 +212,15 @@ def strays(trials, level):
 def coverage(trials):
     """The share of the 95% intervals that hold the truth."""
     return float(np.mean([held for one in trials for held in one.covered.values()]))
+
+
+def coverage_is_nominal(trials):
+    """Whether the coverage is 95% within three standard errors.
+
+    The intervals of one data set often fail together, so the error is that of one toss for each set.
+    """
+    tosses = sum(bool(one.covered) for one in trials)
+    return abs(coverage(trials) - 0.95) < 3 * np.sqrt(0.95 * 0.05 / tosses)
 
 
 def reliability(trials, edges=(0, 0.02, 0.2, 0.5, 0.8, 0.98, 1.001)):

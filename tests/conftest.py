@@ -15,14 +15,14 @@ gc.set_threshold(200_000)
 @pytest.fixture(scope="session", autouse=True)
 def warm_up():
     """Compile a program only when a run needs it. Gives the step that would compile them all beforehand."""
-    from radjax.inference.samplers import guided_smc
+    from radjax.inference.samplers.guided_smc import GuidedSMC
 
-    original = guided_smc.warm_up
+    original = GuidedSMC.compile
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(guided_smc, "warm_up", None)
+        patch.setattr(GuidedSMC, "compile", lambda *given: None)
         yield original
 
 
 @pytest.fixture
 def compiling_ahead(warm_up, monkeypatch):
-    monkeypatch.setattr("radjax.inference.samplers.guided_smc.warm_up", warm_up)
+    monkeypatch.setattr("radjax.inference.samplers.guided_smc.GuidedSMC.compile", warm_up)

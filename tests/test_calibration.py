@@ -13,19 +13,30 @@ SIZE = 16
 
 
 @pytest.mark.parametrize("simulate", [calibration.poisson, calibration.robust], ids=["poisson", "robust"])
-def test_the_truth_ranks_like_a_draw(simulate):
-    trials = [calibration.trial(simulate, seed, particles=512) for seed in range(SIZE)]
+@pytest.mark.parametrize("size", [SIZE, pytest.param(300, marks=pytest.mark.slow)])
+def test_the_truth_ranks_like_a_draw(simulate, size):
+    trials = [calibration.trial(simulate, seed, particles=512) for seed in range(size)]
     assert calibration.strays(trials, 0.001) == []
-    assert calibration.coverage(trials) == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / SIZE))
     assert calibration.worst_reliability(trials) < 3.5
+    assert calibration.coverage_is_nominal(trials)
 
 
 def test_a_wrong_background_is_noticed():
     def change(model):
-        return replace(model, data=model.data._replace(background=1.2 * model.data.background))
+        parts, readings = model.data
+        return replace(model, data=(parts, readings._replace(background=1.2 * readings.background)))
 
     trials = [calibration.trial(calibration.poisson, seed, change, particles=512) for seed in range(SIZE)]
     assert calibration.strays(trials, 0.001)
+
+
+@pytest.mark.parametrize(("share", "passes"), [(0.88, False), (0.95, True), (0.995, False)])
+def test_intervals_that_are_too_narrow_or_too_wide_are_noticed(share, passes):
+    held = np.random.default_rng(0).random(300) < share
+    assert (
+        calibration.coverage_is_nominal([calibration.Trial({}, {"x": one}, None, 1, False) for one in held])
+        == passes
+    )
 
 
 def test_the_bands_hold_uniform_ranks_as_often_as_they_say():

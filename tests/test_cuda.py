@@ -29,12 +29,12 @@ def faults(text):
 
 
 def lowered(jitted, *arguments, **static):
-    return jitted.trace(*arguments, **static).lower(lowering_platforms=("cuda",)).as_text()
+    return jitted(*static).trace(*arguments, **static).lower(lowering_platforms=("cuda",)).as_text()
 
 
 def test_the_check_bites():
     matrix = jax.numpy.ones((2, 2))
-    assert faults(lowered(jax.jit(lambda a: a @ a), matrix))
+    assert faults(lowered(lambda: jax.jit(lambda a: a @ a), matrix))
     assert faults("stablehlo.custom_call @xla_ffi_python_gpu_callback(%0)")
 
 
@@ -77,7 +77,7 @@ def test_every_likelihood_as_a_gpu_would_get_it(job, monkeypatch):
     target, moves = Target(model, build_guide(model), 0.0, 0.1), default_moves(model.spec)
     card = SimpleNamespace(platform="gpu", process_index=0, memory_stats=lambda: {"bytes_limit": 60 * 2**30})
     monkeypatch.setattr("radjax.runtime.devices.devices", lambda: [card])
-    island, _ = smc.start.jitted.eval_shape(key_words(0), target, size=2**20, moves=moves)
+    island, _ = smc.start.jitted("size", "moves").eval_shape(key_words(0), target, size=2**20, moves=moves)
     assert faults(lowered(smc.advance.jitted, island, target, 1, smc.GUIDED, moves=moves)) == []
     springs = Spring(*np.zeros((2, 8, len(model.spec.rows))))
     starts = np.zeros((len(model.spec.rows), 8, 2)), np.ones(8, np.int32)

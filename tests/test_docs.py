@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from importlib import import_module
 from inspect import signature
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,7 +14,7 @@ import radjax
 from radjax.cli import app
 from radjax.cli.cracks import cracks
 from radjax.cli.locate import locate
-from radjax.infer import METHODS
+from radjax.inference.samplers import PLAIN_OPTIONS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -73,13 +72,11 @@ def test_the_commands_in_the_manual_parse():
 
 @pytest.mark.parametrize(("command", "function"), [(locate, "locate"), (cracks, "find_cracks")])
 def test_each_flag_is_a_keyword_of_the_same_name(command, function):
-    takers = [
-        getattr(radjax, function),
-        radjax.infer,
-        *(getattr(import_module(f"radjax.inference.{name}"), name) for name in METHODS.values()),
-    ]
-    keywords = {name for taker in takers for name in signature(taker).parameters}
-    flags = list(signature(command).parameters)[1:]
+    keywords = {
+        name for taker in (getattr(radjax, function), radjax.infer) for name in signature(taker).parameters
+    }
+    keywords |= PLAIN_OPTIONS
+    flags = list(signature(command).parameters)[2:]
     assert set(flags) - keywords == {"example", "json", "out", "coordinator", "hosts", "host_id"}
 
 

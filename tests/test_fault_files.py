@@ -54,9 +54,11 @@ def zipped(**parts):
 
 
 def test_a_nuclide_window_is_not_the_reading():
-    with refused("'Th_cps' or 'U_cps' or 'K_cps' or 'TC_cps'; name it with --column counts=NAME, as in "):
+    with refused(
+        "'Th_cps' or 'U_cps' or 'K_cps' or 'TC_cps'; name it with `column={\"counts\": \"NAME\"}`, as in "
+    ):
         read_survey(FAULTS / "potassium_window.csv")
-    with refused("--column counts=TC_cps."):
+    with refused('`column={"counts": "TC_cps"}`.'):
         read_survey(FAULTS / "potassium_window.csv")
     table = pd.read_csv(FAULTS / "potassium_window.csv")
     for header in "TC_cps", "K_cps":
@@ -74,14 +76,14 @@ def test_humidity_is_no_dose_rate():
     ["K cps", "K (cps)", "k_cpm", "K40_cps", "U (Sv/h)", "RH", "Rh (%)", "Hz", "kHz", "rad/s", "r/min"],
 )
 def test_headers_that_only_look_like_units(read, header):
-    with refused("--column counts=NAME"):
+    with refused('`column={"counts": "NAME"}`'):
         read(f"x,y,{header}\n0,0,5\n", exposure=1, calibration=1, dose_unit="uSv/h")
     assert read(f"x,y,{header},cpm\n0,0,5,120\n", exposure=1).counts.tolist() == [2]
 
 
 def test_kcps_is_a_rate_unless_it_stands_among_windows(read):
     assert read("x,y,kcps\n0,0,5\n", exposure=1).counts.tolist() == [5000]
-    with refused("--column cps=TCcps"):
+    with refused('`column={"cps": "TCcps"}`'):
         read("x,y,Kcps,Ucps,Thcps,TCcps\n0,0,5,2,1,90\n", exposure=1)
 
 
@@ -315,7 +317,7 @@ def test_damaged_kml(read, monkeypatch):
 def test_atomfast_json():
     survey = read_survey(FAULTS / "list_of_points.json", calibration=100)
     assert (survey.counts.tolist(), survey.time[0]) == (WALK[100:160], 1900000100)
-    with refused("--calibration"):
+    with refused("`calibration`"):
         read_survey(FAULTS / "list_of_points.json")
 
 
@@ -372,6 +374,6 @@ def test_content_counts_for_more_than_the_suffix(read):
 
 def test_the_real_drone_export_asks_for_a_detector(read):
     head = b"".join(gzip.decompress(shared("airborne/drone_raw.csv.gz").read_bytes()).splitlines(True)[:50])
-    with refused("--detector GM or --detector NAI2"):
+    with refused("`detector='GM'` or `detector='NAI2'`"):
         read(head)
     assert len(read(head, detector="GM")) == 49

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from radjax.radiation.likelihoods import LIKELIHOODS
-from radjax.radiation.problem import Assumptions, pose
 from shared_data import shared
 
 import radjax
+from radjax.radiation.model.noise import LIKELIHOODS
+from radjax.radiation.model.problem import Assumptions, pose
 from radjax.radiation.survey.dropouts import split_dropouts
 from radjax.radiation.survey.survey import Survey
 
@@ -53,7 +53,7 @@ def test_a_fixed_detector_is_judged_by_its_own_readings_also_in_the_background_f
     survey = Survey(np.repeat([0, 1], 50), 0, counts, 1, detector=detector)
     problem = pose(survey, survey, Assumptions())
     assert problem.survey.exposure.tolist() == [40, 50]
-    assert problem.readings.background[0] == pytest.approx(counts[10:50].mean())
+    assert problem.readings.background[0, 0] == pytest.approx(counts[10:50].mean())
 
 
 def test_the_drone_loses_its_dropout():

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from matplotlib.path import Path
 from pyproj import Geod
-from radjax.radiation.problem import Assumptions, pose
 
 import radjax
 from radjax.errors import InputError
+from radjax.radiation.model.problem import Assumptions, pose
 
 EARTH = Geod(ellps="WGS84")
 

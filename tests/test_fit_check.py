@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from radjax.radiation.fit import combined_p_value
 from scipy.stats import kstest
 
 import radjax
+from radjax.radiation.analysis.fit_check import combined_p_value
 
 
 @pytest.mark.parametrize("readings", [21, 300])

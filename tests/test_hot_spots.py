@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from radjax.radiation.hot_spots import find_hot_spots
 from shared_data import DATA, shared
 
 import radjax
+from radjax.radiation.analysis.hot_spots import find_hot_spots
 from radjax.radiation.survey.dropouts import split_dropouts, unmeasured_places
 from radjax.radiation.survey.survey import Frame
 

@@ -18,10 +18,11 @@ from command import flags, radjax_command
 
 import radjax
 from radjax.cracks.measurements import read_measurements
-from radjax.cracks.model.problem import Assumptions, crack_model
+from radjax.cracks.model.problem import Assumptions, Problem
 from radjax.files import replacing
 from radjax.inference.samplers import guided_smc
-from radjax.runtime.checkpoint import Checkpoint, users_code
+from radjax.model.identity import users_code
+from radjax.runtime.checkpoint import Checkpoint
 from radjax.runtime.fingerprints import fingerprint
 from radjax.runtime.sharding import Sharding
 
@@ -73,7 +74,7 @@ def test_four_devices():
 
 
 def test_two_hosts_resume_after_one_is_lost_and_only_the_first_writes(tmp_path):
-    arguments = "--particles", 2**17, "--checkpoint", tmp_path / "run.npz", "--out", tmp_path
+    arguments = "--particles", 2**20, "--checkpoint", tmp_path / "run.npz", "--out", tmp_path
     first, second = start_hosts(*arguments)
     wait_for(tmp_path / "run.npz", first)
     second.kill()
@@ -89,28 +90,65 @@ def test_two_hosts_resume_after_one_is_lost_and_only_the_first_writes(tmp_path):
     assert_known(radjax.load(tmp_path / "three_sources_16s.nc").to_dict())
 
 
-def test_twenty_interruptions_lose_nothing(tmp_path, monkeypatch):
-    # Without the guide there are many stages to be interrupted between, and each must be saved.
-    settings, path = THREE_FIXED | {"particles": 256, "guide": False}, tmp_path / "run.npz"
+@pytest.mark.parametrize(
+    ("options", "deaths"),
+    [
+        # Without the guide there are many stages to be interrupted between, and each must be saved.
+        (THREE_FIXED | {"particles": 256, "guide": False}, 20),
+        pytest.param(THREE_FREE | {"particles": 2**20}, 2, marks=pytest.mark.slow),
+        pytest.param(THREE_FREE | {"method": "rjmcmc"}, 4, marks=pytest.mark.slow),
+        pytest.param(THREE_FREE | {"method": "tempering", "iterations": 2**17}, 4, marks=pytest.mark.slow),
+    ],
+    ids=["smc", "weighted draws", "rjmcmc", "tempering"],
+)
+def test_interruptions_lose_nothing(options, deaths, tmp_path, monkeypatch):
+    path, fresh, resumed = tmp_path / "run.npz", [], []
     monkeypatch.setattr(Checkpoint, "is_due", lambda self: self.path is not None)
-    expected, rng = radjax.locate(SURVEY, **settings).to_dict(), np.random.default_rng(0)
+    expected = radjax.locate(SURVEY, progress=fresh.append, **options).to_dict()
 
-    def die_after(stages):
-        calls = iter(range(stages))
+    def die_after(steps):
+        calls = iter(range(steps))
         return lambda share: next(calls)
 
-    for stages in rng.integers(1, 6, size=20):
+    for steps in np.random.default_rng(0).integers(1, 4, size=deaths):
         with pytest.raises((StopIteration, RuntimeError)):
-            radjax.locate(SURVEY, checkpoint=path, progress=die_after(stages), **settings)
-    shares = []
-    assert radjax.locate(SURVEY, checkpoint=path, progress=shares.append, **settings).to_dict() == expected
-    fresh = []
-    radjax.locate(SURVEY, progress=fresh.append, **settings)
-    assert len(shares) <= len(fresh) - 20
+            radjax.locate(SURVEY, checkpoint=path, progress=die_after(steps), **options)
+    assert radjax.locate(SURVEY, checkpoint=path, progress=resumed.append, **options).to_dict() == expected
+    assert len(resumed) <= len(fresh) - deaths
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["pc", "rjmcmc", "tempering"])
+def test_every_method_runs_on_several_devices_and_resumes(method, tmp_path):
+    arguments = *flags(THREE_FREE), "--method", method, "--json", "--checkpoint", tmp_path / "run.npz"
+    first, again = (
+        json.loads(
+            radjax_command(
+                "locate",
+                SURVEY,
+                *arguments,
+                "--particles",
+                4096 if method != "rjmcmc" else 150,
+                env=with_devices(3),
+            ).stdout
+        )
+        for _ in range(2)
+    )
+    assert first == again
+    assert first["diagnostics"]["device"] == "3 × cpu"
+    means = [[source[name]["mean"] for name in ("x", "y", "strength")] for source in first["sources"]]
+    # Four errors of a mean of 400 independent draws.
+    assert np.all(np.abs(np.array(means) - KNOWN["mean"]) < 0.2 * np.array(KNOWN["sd"]))
+
+
+def test_asking_for_the_default_number_of_particles_gives_the_default_run():
+    default = radjax.locate(SURVEY, **THREE_FREE)
+    asked = radjax.locate(SURVEY, particles=default.diagnostics["particles"], **THREE_FREE)
+    np.testing.assert_array_equal(default.draws["strength"], asked.draws["strength"])
 
 
 def test_a_killed_or_interrupted_command_resumes_to_the_same_result(tmp_path):
-    path, settings = tmp_path / "run.npz", (*flags(THREE_FIXED), "--particles", 2**17)
+    path, settings = tmp_path / "run.npz", (*flags(THREE_FIXED), "--particles", 2**19)
     expected = start(*settings).communicate()[0]
     for how in (signal.SIGKILL, signal.SIGINT):
         path.unlink(missing_ok=True)
@@ -144,7 +182,7 @@ def test_a_checkpoint_of_another_run_is_refused_and_kept(tmp_path):
 def test_other_physics_is_another_run():
     voltages = read_measurements(DATA / "three_cracks.csv")
     cracks = [
-        crack_model(voltages, Assumptions(kind=kind), order=order).traced()
+        Problem(voltages, Assumptions(kind=kind), order=order).to_model().traced()
         for kind, order in (("insulating", 4), ("conducting", 4), ("insulating", 8))
     ]
     assert len(set(map(fingerprint, cracks))) == 3
@@ -174,7 +212,7 @@ def test_double_precision_changes_no_global_setting():
 
 def test_a_run_too_large_is_refused_with_a_size_that_fits(monkeypatch):
     monkeypatch.setattr("radjax.runtime.memory.available_bytes", lambda: 2**31)
-    with pytest.raises(radjax.InputError, match=r"use --particles \d+ or fewer"):
+    with pytest.raises(radjax.InputError, match=r"use `particles=\d+` or fewer"):
         radjax.locate(SURVEY, particles=2**24, **THREE_FREE)
 
 
@@ -185,7 +223,7 @@ def test_too_many_chains_are_refused():
 
 @pytest.mark.skipif(jax.default_backend() == "gpu", reason="this machine has a GPU")
 def test_asking_for_an_absent_gpu_is_an_error():
-    with pytest.raises(radjax.InputError, match="--device gpu"):
+    with pytest.raises(radjax.InputError, match='`device="gpu"`'):
         radjax.locate(SURVEY, device="gpu")
 
 

@@ -46,7 +46,7 @@ def test_radiacode_table(read):
 
 def test_radiacodes_dose_unit_is_never_guessed(read):
     options = {"column": {"dose_rate": "DoseRate"}, "calibration": 40}
-    with pytest.raises(InputError, match="--dose-unit"):
+    with pytest.raises(InputError, match="`dose_unit`"):
         read(*RADIACODE, **options)
     assert read(*RADIACODE, dose_unit="µR/h", **options).counts.tolist() == [8, 16]
 
@@ -102,7 +102,7 @@ def test_drones_g_asks_which_detector(read):
         "2,1600000000,1,50.1,14.4,300,4.5,2,0.1,0.05,",
     )
     for detector in (None, "CsI"):
-        with pytest.raises(InputError, match="--detector GM or --detector NAI2"):
+        with pytest.raises(InputError, match="`detector='GM'` or `detector='NAI2'`"):
             read(*lines, detector=detector)
     tube = read(*lines, detector="gm")
     assert (tube.counts.tolist(), tube.exposure.tolist(), tube.z.tolist()) == ([2], [1], [4.5])

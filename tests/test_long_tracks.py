@@ -4,10 +4,10 @@ import gzip
 
 import numpy as np
 import pytest
-from radjax.radiation.problem import Assumptions, pose
 from shared_data import DATA
 
 import radjax
+from radjax.radiation.model.problem import Assumptions, pose
 
 FAULTS = DATA / "faults"
 

@@ -5,8 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from radjax.radiation.likelihoods import gaussian
-from radjax.radiation.problem import Assumptions, pose
 from scipy import stats
 from scipy.special import gammaln, softmax
 from shared_data import DATA
@@ -15,13 +13,15 @@ import radjax
 from radjax.inference.moves.gibbs import gibbs_amount
 from radjax.model import priors
 from radjax.model.model import Scene
+from radjax.radiation.model.noise import gaussian
+from radjax.radiation.model.problem import Assumptions, pose
 
 BACKGROUND = radjax.read_survey(pd.DataFrame({"counts": [22], "exposure": [24]}), positions=False)
 SURVEY = radjax.read_survey(DATA / "faint.csv")
 
 
 def model_of(likelihood="gaussian", background=BACKGROUND, **assumed):
-    return pose(SURVEY, background, Assumptions(likelihood=likelihood, **assumed)).model()
+    return pose(SURVEY, background, Assumptions(likelihood=likelihood, **assumed)).to_model()
 
 
 def test_the_moments_match_the_reference():
@@ -49,10 +49,13 @@ def test_the_moments_are_those_of_the_papers_sum(counts, exposure, background_co
 
 @pytest.mark.parametrize("live", [False, True])
 def test_every_count_has_one_normal_density_with_a_common_offset(live):
-    readings, rows = model_of().data, len(SURVEY)
+    model, rows = model_of(), len(SURVEY)
+    readings = model.data[1]
     source = {"x": np.array([3.0]), "y": np.array([-4.0]), "strength": np.array([50.0])}
-    found = gaussian.log_likelihood(Scene(source, np.array([live]), {}), readings) + gaussian.offset(readings)
-    rate, sd = gaussian.signal_rate_moments(readings.counts[:rows], 4, 22, 24)
+    found = (
+        model.log_likelihood(Scene(source, np.array([live]), {}), model.data) + model.log_likelihood_offset
+    )
+    rate, sd = gaussian.signal_rate_moments(readings.counts[0, :rows], 4, 22, 24)
     signal = live * 50 / ((readings.x - 3) ** 2 + (readings.y + 4) ** 2)[:rows]
     covariance = np.diag(sd**2 + rate) + 22 / 24**2 + 22 / 24 / 4
     assert found == pytest.approx(stats.multivariate_normal(signal, covariance).logpdf(rate), abs=1e-3)
@@ -61,13 +64,13 @@ def test_every_count_has_one_normal_density_with_a_common_offset(live):
 def test_zero_counts_everywhere_give_finite_estimates():
     survey = radjax.Survey(x=SURVEY.x, y=SURVEY.y, counts=0 * SURVEY.counts, exposure=4)
     nothing = radjax.read_survey(pd.DataFrame({"counts": [0], "exposure": [24]}), positions=False)
-    estimates = pose(survey, nothing, Assumptions(likelihood="gaussian")).readings.own
+    estimates = pose(survey, nothing, Assumptions(likelihood="gaussian")).readings.estimates
     assert all(np.all(np.isfinite(column) & (column > 0)) for column in estimates)
 
 
 @pytest.mark.parametrize("rate", [None, 0.9])
 def test_gaussian_without_a_background_measurement_is_refused(rate):
-    with pytest.raises(radjax.InputError, match="give --background FILE"):
+    with pytest.raises(radjax.InputError, match="give `background`"):
         radjax.locate(SURVEY, likelihood="gaussian", background_rate=rate)
 
 

@@ -109,7 +109,7 @@ def test_progressive_correction_as_printed_keeps_the_constraint_and_warns():
 
 @pytest.mark.parametrize("method", ["pc", "rjmcmc"])
 def test_a_run_that_hits_its_stage_limit_gives_no_answer(method):
-    with pytest.raises(radjax.SamplingError, match="raise --max-stages"):
+    with pytest.raises(radjax.SamplingError, match="raise `max_stages`"):
         radjax.infer(MODEL, method=method, guide=False, max_stages=1)
 
 

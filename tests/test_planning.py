@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
-from radjax.radiation.planning import information_gain
-from radjax.radiation.planning_noise import Noise
-from radjax.radiation.witnesses import Signature, Witnesses
 from scipy.special import logsumexp
 from typer.testing import CliRunner
 
 import radjax
 from radjax.cli.plan import plan as plan_command
 from radjax.model import priors
+from radjax.radiation.analysis.planning import information_gain
+from radjax.radiation.analysis.reading_subsample import Signature, Subsample
+from radjax.radiation.model.noise import Robust
 from radjax.radiation.survey.geography import Frame
 from radjax.results.plots import figure_of
 
@@ -81,9 +81,9 @@ def test_a_geographic_plan_from_the_command(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"readings": 0}, "--readings is 0"),
-        ({"exposure": 0}, "--exposure is 0"),
-        ({"spacing": np.nan}, "--spacing is nan"),
+        ({"readings": 0}, "`readings` is 0"),
+        ({"exposure": 0}, "`exposure` is 0"),
+        ({"spacing": np.nan}, "`spacing` is nan"),
         ({"candidates": []}, "candidates cannot be used"),
         ({"candidates": [(1, np.nan)]}, "candidates cannot be used"),
         ({"candidates": [(1, 2), (3, 4)]}, "only 2 of 5"),
@@ -154,15 +154,15 @@ def test_a_plan_that_has_been_filled_in_is_not_replaced(two, tmp_path):
     assert list(pd.read_csv(table)["counts"]) == [7, 7]
 
 
-def test_a_few_witnesses_stand_for_thousands_of_readings(monkeypatch):
+def test_a_few_readings_stand_for_thousands_of_readings(monkeypatch):
     x, y = np.mgrid[0:100:50j, 0:100:50j].reshape(2, -1)
     signal = 1 / ((x - [[3], [50], [130]]) ** 2 + (y - 40) ** 2 + 1)
-    survey = Signature(signal, signal - signal.mean(axis=1, keepdims=True)), 0 * x + 20, 0 * x + 1
-    noise = Noise(20.0, 0.4, 0.01, True)
-    few = Witnesses.of(*survey, noise)
-    monkeypatch.setattr("radjax.radiation.witnesses.SINGLE", len(x))
+    survey = Signature(signal, signal - signal.mean(axis=1, keepdims=True)), 0 * x + 1
+    noise = Robust(0 * x, 0 * x + 20, 0.4, 0.01)
+    few = Subsample.of(*survey, noise)
+    monkeypatch.setattr("radjax.radiation.analysis.reading_subsample.SINGLE", len(x))
     assert few.signal.shape[1] < 80
-    assert few.strength_for(8.0) == pytest.approx(Witnesses.of(*survey, noise).strength_for(8.0), rel=0.05)
+    assert few.strength_for(8.0) == pytest.approx(Subsample.of(*survey, noise).strength_for(8.0), rel=0.05)
 
 
 def test_a_lone_high_reading_does_not_lower_the_limit_beside_it():

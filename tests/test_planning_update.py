@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from cases import moments
 from numpyro import distributions
-from radjax.radiation.rebuilding import rebuild
 
 import radjax
 from radjax.radiation.survey.geography import Frame
@@ -56,7 +55,7 @@ def test_a_loaded_result_keeps_numpyro_priors_and_its_background(tmp_path):
     radjax.load(tmp_path / "first.nc").update(new[:5]).save(tmp_path / "second.nc")
     updated = radjax.load(tmp_path / "second.nc").update(new[5:])
     assert_agree(updated, radjax.locate(pd.concat([FIRST, new]), **settings))
-    assert rebuild(updated).model().widen_to is not None
+    assert updated.problem.to_model().widen_to is not None
 
 
 def test_places_repeated_in_degrees_pool():

@@ -10,8 +10,8 @@ import toy
 from cases import DATA
 
 from radjax.cracks.measurements import read_measurements
-from radjax.cracks.model.problem import Assumptions, crack_model
-from radjax.radiation import problem
+from radjax.cracks.model.problem import Assumptions, Problem
+from radjax.radiation.model import problem
 from radjax.radiation.survey.reading import read_survey
 from radjax.runtime import program_files, programs
 from radjax.runtime.fingerprints import is_own
@@ -57,10 +57,10 @@ def test_every_model_of_radjax_is_filed_but_not_with_a_move_of_the_users():
         read_survey(DATA / "three_sources_16s.csv"),
         read_measurements(DATA / "three_cracks.csv"),
     )
-    models = [crack_model(voltages, Assumptions())]
+    models = [Problem(voltages, Assumptions()).to_model()]
     for name in ("robust", "poisson", "gaussian"):
         assumed = problem.Assumptions(name, strength_prior="uniform(0, 9)")
-        models.append(problem.pose(survey, survey, assumed).model())
+        models.append(problem.pose(survey, survey, assumed).to_model())
     for model in models:
         assert is_own(programs._described(jax.tree.structure(model.traced())))
     assert not is_own(models[0].traced().spec._replace(moves=(triple,)))

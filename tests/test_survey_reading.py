@@ -74,7 +74,7 @@ def test_rates_become_whole_counts(read, header, cell, options):
 def test_counts_and_the_files_own_exposure_win(read):
     survey = read("x,y,dose (uSv/h),cps,counts,exposure\n0,0,1,2,3,4\n", exposure=9)
     assert (survey.counts[0], survey.exposure[0]) == (3, 4)
-    assert "Did not use --exposure: the file gives its own." in survey.notes
+    assert "Did not use `exposure`: the file gives its own." in survey.notes
 
 
 def test_a_background_needs_no_positions(read):
@@ -87,26 +87,26 @@ def test_a_background_needs_no_positions(read):
     [
         ("x,counts,exposure\n0,1,1", {}, "s.csv: no column of y among"),
         ("lat,counts,exposure\n0,1,1", {}, "s.csv: no column of lon among"),
-        ("x,y,TC_cps\n0,0,1", {}, "name it with --column counts=NAME"),
-        ("x,y,counts\n0,0,1", {}, "give each reading's seconds with --exposure"),
+        ("x,y,TC_cps\n0,0,1", {}, 'name it with `column={"counts": "NAME"}`'),
+        ("x,y,counts\n0,0,1", {}, "give each reading's seconds with `exposure`"),
         ("x,y,counts,exposure\n0,0,1,1\n0,0,-2,1", {}, "s.csv row 3: counts is '-2'; a reading cannot be"),
         ("x,y,counts,exposure\n0,0,1,0", {}, "s.csv row 2: exposure is '0'; an exposure must be above 0"),
         ("x,y,counts,exposure,detector\n0,0,1,1,", {}, "row 2: detector is empty"),
         ("x,y,counts,det\n0,0,1,D1\n0,0,1,d1", {}, "row 3: det is 'd1'; an earlier row has 'D1'"),
-        ("x,y,counts,time\n0,0,1,16\n1,0,1,16", {}, "--column exposure=time"),
-        ("x,y,counts,time\n0,0,1,15.8\n1,0,1,16.1\n2,0,1,15.9", {}, "--column exposure=time"),
+        ("x,y,counts,time\n0,0,1,16\n1,0,1,16", {}, '`column={"exposure": "time"}`'),
+        ("x,y,counts,time\n0,0,1,15.8\n1,0,1,16.1\n2,0,1,15.9", {}, '`column={"exposure": "time"}`'),
         ("x,y,counts,time\n0,0,1,12:00:00\n1,0,1,noon", {}, "row 3: time is 'noon'"),
-        ("x,y,dose\n0,0,1", {"calibration": 3}, "'dose' states no unit; give it with --dose-unit"),
+        ("x,y,dose\n0,0,1", {"calibration": 3}, "'dose' states no unit; give it with `dose_unit`"),
         ("x,y,dose (uSv)\n0,0,1", {"calibration": 3}, "is in 'uSv', which is no unit of"),
-        ("x,y,uSv/h\n0,0,1", {}, "with --calibration"),
-        ("x,y,uSv/h\n0,0,1", {"dose_unit": "uR/h"}, "is in uSv/h; leave out --dose-unit"),
-        ("x,y,dose\n0,0,1", {"dose_unit": "cps"}, "--dose-unit is 'cps'"),
-        ("x,y,rate\n0,0,1", {}, "give --column cps=rate or --column cpm=rate"),
-        ("x,y,counts\n0,0,1", {"exposure": float("nan")}, "--exposure is nan"),
-        ("x,y,cts,gross counts\n0,0,1,2", {}, "choose one, as in --column counts=cts"),
+        ("x,y,uSv/h\n0,0,1", {}, "with `calibration`"),
+        ("x,y,uSv/h\n0,0,1", {"dose_unit": "uR/h"}, "is in uSv/h; leave out `dose_unit`"),
+        ("x,y,dose\n0,0,1", {"dose_unit": "cps"}, "`dose_unit` is 'cps'"),
+        ("x,y,rate\n0,0,1", {}, 'give `column={"cps": "rate"}` or `column={"cpm": "rate"}`'),
+        ("x,y,counts\n0,0,1", {"exposure": float("nan")}, "`exposure` is nan"),
+        ("x,y,cts,gross counts\n0,0,1,2", {}, 'choose one, as in `column={"counts": "cts"}`'),
         ("lat,lon,counts\n4738.5,951.3,1", {}, "row 2: lat is '4738.5'; give decimal degrees"),
         ("lat,lon,counts\n0,0,1\n,,2", {}, "none of its 2 rows has a GPS fix"),
-        ("X,Y,counts\n16.801,48.8,1\n16.802,48.8,1", {}, "--column lon=X --column lat=Y"),
+        ("X,Y,counts\n16.801,48.8,1\n16.802,48.8,1", {}, '`column={"lon": "X"}` `column={"lat": "Y"}`'),
         ("x,y,z,counts\n0,0,812,1", {}, "row 2: z is '812'; that looks like height above sea level"),
         ("x,y,z (m ASL),counts\n0,0,12,1", {}, "is in 'm ASL'"),
     ],
@@ -124,7 +124,7 @@ def test_rows_without_a_fix_are_left_out_and_counted(read, repeats):
     assert survey.y[:2] == pytest.approx([-55.585, 55.585], abs=1e-3)
     assert f"Left out {3 * repeats} of {5 * repeats} rows, which have no GPS fix." in survey.notes
     assert survey.z is None
-    assert "--column z=Altitude" in survey.notes[-2]
+    assert '`column={"z": "Altitude"}`' in survey.notes[-2]
 
 
 @pytest.mark.parametrize(

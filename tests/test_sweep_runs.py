@@ -9,11 +9,11 @@ import toy
 from arviz_stats.base import array_stats
 from cases import DATA, THREE_FREE, moments
 from command import flags
-from radjax.radiation.study import cramer_rao_bounds
 from typer.testing import CliRunner
 
 import radjax
 from radjax.cli import app, running
+from radjax.radiation.analysis.study import cramer_rao_bounds
 from radjax.sweeps import pareto
 
 SURVEY = DATA / "three_sources_16s.csv"

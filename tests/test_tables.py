@@ -173,9 +173,9 @@ def test_chosen_columns(read):
     content = "A,x,cts\n1,2,3\n"
     table = read(content, column={"x": "a", "counts": ""})
     assert (table.numbers("x").tolist(), table.header("x"), "counts" in table) == ([1], "A", False)
-    with refused("--column x=B names none of 'A', 'x', 'cts'"):
+    with refused("`column={\"x\": \"B\"}` names none of 'A', 'x', 'cts'"):
         read(content, column={"x": "B"})
-    with refused("--column w=... is no known column"):
+    with refused("`column` names w, which is no known column"):
         read(content, column={"w": "A"})
 
 

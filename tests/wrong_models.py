@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.path import Path
 
 import radjax
-from radjax.results.plots import credible_region
+from radjax.radiation.output.maps import source_region
 
 PLACES = np.add.outer(np.linspace(0, 80, 9), 1j * np.linspace(0, 80, 9)).ravel()
 EXPOSURE = 10.0
@@ -49,12 +49,7 @@ def covered(fault, seed, **settings):
     """For each of one or two sources: whether it lies in the 95% credible region of a reported one."""
     truth, readings = survey(fault, 1 + seed % 2, np.random.default_rng([seed, 1]))
     result = radjax.locate(readings, **settings)
-    x, y = (result.draws[name].reshape(-1, result.draws[name].shape[-1]).T for name in "xy")
-    regions = [
-        rings
-        for slot in range(result.count)
-        for rings in credible_region(*(axis[slot][~np.isnan(x[slot])] for axis in (x, y)))
-    ]
+    regions = [rings for slot in range(result.count) for rings in source_region(result, slot)]
     return [
         any(
             sum(Path(ring).contains_point((place.real, place.imag)) for ring in rings) % 2

@@ -10,16 +10,16 @@ from radjax.cracks import moves
 from radjax.cracks.geometry import crossing, inside
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.model.coordinates import VOLUME, to_ends, to_latent
-from radjax.cracks.model.problem import PAPER_INTENSITY, Assumptions, crack_model
+from radjax.cracks.model.problem import PAPER_INTENSITY, Assumptions, Problem
 from radjax.testing import prior_recovery
 
 # Four rows and one term a crack: the likelihood is off, or only lends the Gibbs step its residuals.
-MODEL = crack_model(
+MODEL = Problem(
     read_measurements(radjax.simulate_cracks([], electrodes=8, patterns=1, noise_variance=100)),
     Assumptions(conductivity=1, variance_prior="lognormal(6, 1.5)"),
     order=1,
     slots=4,
-)
+).to_model()
 
 
 def uniform_tips(rng, count):

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 import radjax
 from radjax.cli import app, running
 from radjax.cracks.fit import Draw, check_fit, needed_order
+from radjax.cracks.layouts import end_point_draws
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.model.coordinates import END_POINTS, NAMES, to_latent
-from radjax.cracks.model.problem import Assumptions, crack_model
-from radjax.cracks.result import end_point_draws
+from radjax.cracks.model.problem import Assumptions, Problem
 from radjax.cracks.simulation import PAPER_CRACKS
 
 THREE_CRACKS = DATA / "three_cracks.csv"
@@ -66,7 +66,7 @@ def test_a_result_is_written_drawn_and_loaded(three, tmp_path):
     chance = loaded.crack_probability(cells=5)
     assert chance[2, 4] == 1  # The square from (0.6, -0.2) to (1, 0.2).
     assert chance[4, 2] < 0.02
-    with pytest.raises(radjax.InputError, match="--method tempering"):
+    with pytest.raises(radjax.InputError, match='`method="tempering"`'):
         loaded.plot_traces()
 
 
@@ -85,7 +85,7 @@ def draws_at(cracks, **shared):
 
 
 def test_the_fit_check_sees_a_missed_crack_that_the_variance_would_hide():
-    readings = crack_model(read_measurements(THREE_CRACKS), Assumptions()).data
+    readings = Problem(read_measurements(THREE_CRACKS), Assumptions()).to_model().data
     assert check_fit(readings, draws_at(PAPER_CRACKS))[0]["passed"]
     fit, _ = check_fit(readings, draws_at(PAPER_CRACKS[::2], noise_variance=1.0))
     assert "thin cracks do not explain everything" in fit["verdict"]
@@ -100,12 +100,12 @@ def test_a_reference_takes_out_the_bodys_own_faults_and_its_drift():
     )
     (draw,) = draws_at(PAPER_CRACKS, drift=1.05, conductivity=2.0)
     np.testing.assert_allclose(
-        draw.expected(crack_model(measured, Assumptions()).data), measured.voltage, atol=0.01
+        draw.expected(Problem(measured, Assumptions()).to_model().data), measured.voltage, atol=0.01
     )
 
 
 def test_cracks_that_nearly_touch_get_a_higher_order():
-    readings = crack_model(read_measurements(THREE_CRACKS), Assumptions()).data
+    readings = Problem(read_measurements(THREE_CRACKS), Assumptions()).to_model().data
     assert needed_order(readings, draws_at(PAPER_CRACKS), 0, 16).order == 4
     assert needed_order(readings, draws_at([[-0.4, 0.2, 0.3, 0.2], [0, 0.17, 0, -0.35]]), 0, 16).order == 16
 
@@ -120,12 +120,12 @@ def test_units_in_the_headers_are_converted():
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"radius": -1}, "--radius is -1"),
+        ({"radius": -1}, "`radius` is -1"),
         ({"kind": "wet"}, "insulating or conducting"),
-        ({"cracks": 2, "max_cracks": 3}, "leave out --max-cracks"),
+        ({"cracks": 2, "max_cracks": 3}, "leave out `max_cracks`"),
         ({"max_cracks": 100}, "from 1 to 16"),
         ({"variance_prior": "normal(0, 1)"}, "negative variances"),
-        ({"ladder": "paper"}, "add --method tempering"),
+        ({"ladder": "paper"}, 'add `method="tempering"`'),
         ({"electrodes": 32}, "only 32 electrodes"),
     ],
 )

@@ -29,9 +29,8 @@ def importance_sample(run: Run, target: Target, size: int, moves: tuple) -> Samp
     """
     groups, wanted = [], math.ceil((run.particles or 1) / (ISLANDS * size))
     for number in range(wanted):
-        group = run.checkpoint.recall(f"{run.name}/group {number}") or _group(
-            run, target, size, moves, number
-        )
+        saved = run.checkpoint.recall(f"{run.name}/group {number}")
+        group = saved or _group(run, target, size, moves, number)
         if group is None:
             return None
         flat, count, log_likelihood, (log_evidence, error, effective, nans) = run.saved(
@@ -59,7 +58,8 @@ def importance_sample(run: Run, target: Target, size: int, moves: tuple) -> Samp
                 nan_warning(nans),
             )
         )
-        run.progress(len(groups) / wanted)
+        if saved is None:
+            run.progress(len(groups) / wanted)
     return pooled(groups, "particles", "islands", "effective_draws")
 
 

@@ -6,29 +6,34 @@ import jax
 import numpy as np
 import pytest
 from cases import flight, matern
-from radjax.radiation.ground import GROUP_SIZES, compact_order
-from radjax.radiation.ground_accounts import best_account
-from radjax.radiation.ground_choice import scout
-from radjax.radiation.ground_fit import Residue, Texture
-from radjax.radiation.problem import Assumptions, pose
 
 import radjax
+from radjax.infer import best_fit
 from radjax.model.model import Scene
+from radjax.radiation.model.field.candidates import best_candidate
+from radjax.radiation.model.field.predictor import GROUP_SIZES, compact_order
+from radjax.radiation.model.field.residuals import Hyperparameters
+from radjax.radiation.model.problem import Assumptions, pose
+from radjax.radiation.revisions import Scouting
 from radjax.radiation.survey.survey import Survey
 
-NOTHING = Scene(dict.fromkeys(("x", "y", "strength"), np.ones(1)), np.zeros(1, bool), {"signal_error": 0.0})
+NOTHING = Scene(
+    dict.fromkeys(("x", "y", "strength"), np.ones(1)),
+    np.zeros(1, bool),
+    dict.fromkeys(("signal_error", "height", "background_rate"), 0.01),
+)
 SOURCE = (43.0, 26.0, 2e4)
 
 
-def residue(survey):
-    return Residue.of(pose(survey, None, Assumptions()).readings, NOTHING)
+def residuals(survey):
+    return pose(survey, None, Assumptions()).residuals_of(NOTHING)
 
 
 @pytest.mark.parametrize("group", GROUP_SIZES)
 def test_no_reading_helps_to_predict_itself_or_an_earlier_one(group):
     """That is what makes the product of the conditionals a likelihood."""
-    left = residue(flight(amplitude=0.2))
-    ground = left.ground(Texture(0.2, 20, 0.01, group))
+    left = residuals(flight(amplitude=0.2))
+    ground = left.predictor(Hyperparameters(0.2, 20, 0.01, group))
     influence = ground.predict(1e-3 * np.eye(256)) - 1
     assert not np.tril(influence).any()
     assert influence[:, 1:].any(axis=0).all()
@@ -40,37 +45,37 @@ def test_no_reading_helps_to_predict_itself_or_an_earlier_one(group):
 
 
 def test_the_predictions_are_nearly_those_of_the_exact_process():
-    left = residue(flight(amplitude=0.2))
+    left = residuals(flight(amplitude=0.2))
     factor = np.linalg.cholesky(0.2**2 * matern(left.readings.x, left.readings.y, 20) + np.diag(left.noise))
     exact = left.deviation - factor.diagonal() * np.linalg.solve(factor, left.deviation)
-    ground = left.ground(Texture(0.2, 20, 0, 1))
+    ground = left.predictor(Hyperparameters(0.2, 20, 0, 1))
     predicted = ground.predict(left.deviation)
     assert np.sqrt(np.mean(((predicted - 1 - exact) / factor.diagonal()) ** 2)) < 0.2
-    spread = np.sqrt(ground.doubt / (left.level * predicted) ** 2 + left.noise)
+    spread = np.sqrt(ground.variance / (left.level * predicted) ** 2 + left.noise)
     assert np.median(spread / factor.diagonal()) == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize("rate", [10, 400])
-def test_the_texture_is_recovered(rate):
-    textures = [
-        best_account(
-            residue(flight(amplitude=0.25, length=12, rate=rate, lines=24, seed=seed)), False
-        ).texture
+def test_the_hyperparameters_are_recovered(rate):
+    fields = [
+        best_candidate(
+            residuals(flight(amplitude=0.25, length=12, rate=rate, lines=24, seed=seed)), False
+        ).field
         for seed in range(4)
     ]
     # A flight covers some 40 independent patches, so four of them fix each figure to about 7%.
-    assert np.mean([texture[:2] for texture in textures], axis=0) == pytest.approx([0.25, 12], rel=0.25)
+    assert np.mean([field[:2] for field in fields], axis=0) == pytest.approx([0.25, 12], rel=0.25)
 
 
 @pytest.mark.parametrize("rate", [0, 0.2, 3, 400, 1e7])
 def test_even_ground_stays_even(rate):
     for seed in range(10):
-        assert not best_account(residue(flight(rate=rate, seed=seed)), False).texture.amplitude
+        assert not best_candidate(residuals(flight(rate=rate, seed=seed)), False).field.amplitude
 
 
 def test_a_broad_skirt_is_not_taken_for_ground():
     survey = flight([(50, 30, 3e5)], height=30)
-    assert best_account(residue(survey), False).texture.amplitude  # As it would be, were no source tried.
+    assert best_candidate(residuals(survey), False).field.amplitude  # As it would be, were no source tried.
     result = radjax.locate(survey)
     assert "ground" not in result.settings
     assert result.count == 1
@@ -94,7 +99,9 @@ def test_no_ground_hides_a_strong_source_that_the_model_fits_badly(source, fault
         "height": {"z": 3},
     }
     # A far source is a gradient, and the others are smooth bumps: both are what a varying ground is best at.
-    assert len(scout(pose(replace(survey, **changes.get(fault, {})), None, Assumptions()), None).sources["x"])
+    problem = pose(replace(survey, **changes.get(fault, {})), None, Assumptions())
+    scouting = Scouting(problem, problem.to_model())
+    assert len(scouting.after_search(best_fit(scouting.to_model()), None).start["x"])
 
 
 def test_varying_ground_is_not_taken_for_sources():
@@ -111,8 +118,8 @@ def test_a_source_that_varying_ground_nearly_explains_is_not_reported_as_certain
 
 
 def test_the_option_overrules_the_data():
-    assert not pose(flight(amplitude=0.25), None, Assumptions(smooth_background=False)).ground_may_vary
-    assert best_account(residue(flight()), True).texture.amplitude
+    assert not pose(flight(amplitude=0.25), None, Assumptions(smooth_background=False)).may_have_field
+    assert best_candidate(residuals(flight()), True).field.amplitude
 
 
 @pytest.fixture(scope="module")
