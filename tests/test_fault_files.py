@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from shared_data import DATA, shared
 
+import radjax
 from radjax.errors import InputError
 from radjax.radiation.survey.reading import read_survey
 from radjax.tables import files
@@ -124,6 +125,21 @@ def test_totals_in_other_tables(read):
     assert set(read(table.assign(live=0.9 * np.arange(1, 251))).exposure.round(6)) == {0.9}
     pair = pd.concat([table.assign(det="a"), table.assign(det="b", counts=2 * TOTAL)]).sort_values("time")
     assert read(pair).counts.sum() == 3 * TOTAL[-1]
+
+
+@pytest.mark.parametrize("grid", [(8, 8), (30, 30), (12, 1), (60, 1)])
+@pytest.mark.parametrize("x", [105, 150, 400, 3000])
+def test_rows_that_run_towards_a_source_are_no_total(grid, x):
+    for seed, rate in enumerate(np.geomspace(10, 1e7, 13)):
+        table = radjax.simulate([(x, 20, rate * x**2)], grid=grid, seed=seed)
+        exact = table.assign(counts=np.round(rate * x**2 / ((table.x - x) ** 2 + (table.y - 20) ** 2)))
+        for readings in (table, exact, table.assign(time=10 * table.index)):
+            assert read_survey(readings).counts.tolist() == readings.counts.tolist()
+
+
+def test_a_total_of_long_readings_over_uneven_ground(read):
+    counts = np.random.default_rng(0).integers(20_000, 30_000, 40)
+    assert read(walk()[:40].assign(counts=counts.cumsum())).counts.tolist() == counts.tolist()
 
 
 @pytest.mark.parametrize("seed", range(5))

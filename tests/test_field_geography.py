@@ -58,7 +58,7 @@ def test_the_files_of_out_hold_the_same_places(located, tmp_path):
     for ring in rings:
         assert (ring[0] == ring[-1]).all()
         assert 0 < EARTH.polygon_area_perimeter(*ring.T)[0] < 10  # Positive means anticlockwise.
-    lats, lons = result.frame.to_lat_lon(*(result.draws[name][..., 0].ravel() for name in "xy"))
+    lats, lons = result.frame.to_lat_lon(*(result.reported_points(0)[name] for name in "xy"))
     inside = sum(
         Path(ring).contains_points(np.c_[(lons - ring[0, 0] + 180) % 360 - 180 + ring[0, 0], lats])
         for ring in rings

@@ -34,12 +34,13 @@ for write in (
 """
 # The job stays in one call that, like a compilation, does not return to Python on a signal.
 STUCK = """
-import hashlib, signal, sys, numpy as np, radjax.cli, radjax.files, radjax.runtime.checkpoint as saving
+import hashlib, signal, sys, numpy as np
+import radjax.cli, radjax.runtime.files, radjax.runtime.checkpoint as saving
 def job():
     checkpoint = saving.Checkpoint("run.npz")
     checkpoint.open("origin")
     checkpoint.keep("island", np.arange(3))
-    with radjax.files.replacing("old.nc") as temporary:
+    with radjax.runtime.files.replacing("old.nc") as temporary:
         temporary.write_text("half")
         print("busy", flush=True)
         hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)

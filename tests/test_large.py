@@ -19,10 +19,10 @@ from command import flags, radjax_command
 import radjax
 from radjax.cracks.measurements import read_measurements
 from radjax.cracks.model.problem import Assumptions, Problem
-from radjax.files import replacing
 from radjax.inference.samplers import guided_smc
 from radjax.model.identity import users_code
 from radjax.runtime.checkpoint import Checkpoint
+from radjax.runtime.files import replacing
 from radjax.runtime.fingerprints import fingerprint
 from radjax.runtime.sharding import Sharding
 

@@ -168,3 +168,13 @@ def test_impossible_settings_are_refused(settings, message):
 def test_one_place_locates_nothing():
     with pytest.raises(radjax.InputError, match="one place"):
         radjax.locate(radjax.Survey(0, 0, [5, 7], 1))
+
+
+def test_the_allowance_for_shielding_widens_the_intervals_and_leaves_the_draws_alone():
+    survey = radjax.simulate([(30, 60, 3000)], model_error=0.1, **GRID)
+    allowed, plain = (radjax.locate(survey, shielding=choice) for choice in (None, False))
+    np.testing.assert_equal(allowed.draws, plain.draws)
+    (allowance,) = allowed.shielding_allowance
+    assert allowance > 0.1
+    expected = np.hypot(plain.sources[0]["x"]["sd"], allowance)
+    assert allowed.sources[0]["x"]["sd"] == pytest.approx(expected, rel=0.03)

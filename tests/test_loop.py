@@ -56,7 +56,10 @@ def test_a_poor_guide_is_replaced_and_the_run_takes_more_care(monkeypatch):
         return target._replace(guide=build_guide(model)) if len(calls) == 1 else target
 
     monkeypatch.setattr(guided_smc, "tuned_target", blind_at_first)
-    result, known = radjax.locate(DATA / "three_sources_16s.csv", **THREE_FIXED), REFERENCE["three_sources"]["16s"]
+    result, known = (
+        radjax.locate(DATA / "three_sources_16s.csv", **THREE_FIXED),
+        REFERENCE["three_sources"]["16s"],
+    )
     assert result.diagnostics["revisions"] == ["poor guide"]
     assert result.diagnostics["stages"] > 3
     assert result.log_evidence == pytest.approx(known["log_evidence"], abs=0.1)
@@ -70,12 +73,16 @@ def test_a_count_at_its_limit_raises_the_limit(guide):
     model = toy.peaks_model([(2, 4), (5, 4), (8, 4)], count="poisson(2)", max_count=2, widen_to=8)
     result = radjax.infer(model, guide=guide)
     assert "count at its limit" in result.diagnostics["revisions"]
-    assert [round(peak["centre"]["mean"]) for peak in sorted(result.components, key=lambda p: p["centre"]["mean"])] == [2, 5, 8]
+    assert [
+        round(peak["centre"]["mean"]) for peak in sorted(result.components, key=lambda p: p["centre"]["mean"])
+    ] == [2, 5, 8]
 
 
 @pytest.mark.slow
 def test_a_source_beyond_the_default_region_widens_it():
-    result = radjax.locate(radjax.simulate([(150, 50, 3e5)], grid=(7, 7)), likelihood="poisson", background_rate=1)
+    result = radjax.locate(
+        radjax.simulate([(150, 50, 3e5)], grid=(7, 7)), likelihood="poisson", background_rate=1
+    )
     assert "range too narrow" in result.diagnostics["revisions"]
     assert result.count == 1
     assert result.sources[0]["x"]["mean"] == pytest.approx(150, abs=4 * result.sources[0]["x"]["sd"])

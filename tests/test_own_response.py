@@ -8,7 +8,9 @@ import radjax
 
 SOURCE = (1030.0, 2060.0, 4000.0, 6.0)
 # A turned grid far from the origin, so that the model's coordinates are not the user's.
-GRID = (np.add.outer(np.arange(8.0), 1j * np.arange(6.0)).ravel() - 3.5 - 2.5j) * 9 * np.exp(0.5j) + 1032 + 2057j
+GRID = (
+    (np.add.outer(np.arange(8.0), 1j * np.arange(6.0)).ravel() - 3.5 - 2.5j) * 9 * np.exp(0.5j) + 1032 + 2057j
+)
 PLACES = np.c_[GRID.real, GRID.imag]
 POISSON = {"likelihood": "poisson", "background_rate": 1.0}
 
@@ -26,12 +28,17 @@ class Beamed(radjax.Response):
 
 @pytest.fixture(scope="module")
 def result():
-    return radjax.locate(radjax.simulate([SOURCE], positions=PLACES, response=Beamed()), response=Beamed(), **POISSON)
+    return radjax.locate(
+        radjax.simulate([SOURCE], positions=PLACES, response=Beamed()), response=Beamed(), **POISSON
+    )
 
 
 def test_the_simulator_follows_the_response():
     table = radjax.simulate([SOURCE], positions=PLACES, response=Beamed(), exposure=1e4)
-    east, squared = table.x - SOURCE[0], (table.x - SOURCE[0]) ** 2 + (table.y - SOURCE[1]) ** 2 + SOURCE[3] ** 2
+    east, squared = (
+        table.x - SOURCE[0],
+        (table.x - SOURCE[0]) ** 2 + (table.y - SOURCE[1]) ** 2 + SOURCE[3] ** 2,
+    )
     mean = 1e4 * (1 + SOURCE[2] * (1 + 0.8 * east / np.sqrt(squared)) / squared)
     assert np.abs((table.counts - mean) / np.sqrt(mean)).max() < 4.5
 
@@ -60,7 +67,10 @@ def test_a_loaded_result_needs_the_response_only_to_compute(result, tmp_path):
 
 @pytest.mark.parametrize(
     ("keywords", "message"),
-    [({"response": Beamed}, "an instance"), ({"response": Beamed(), "attenuation": 0.01}, "built-in response")],
+    [
+        ({"response": Beamed}, "an instance"),
+        ({"response": Beamed(), "attenuation": 0.01}, "built-in response"),
+    ],
 )
 def test_what_cannot_serve_is_refused(keywords, message):
     with pytest.raises(radjax.InputError, match=message):

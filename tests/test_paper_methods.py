@@ -117,8 +117,8 @@ def test_a_run_that_hits_its_stage_limit_gives_no_answer(method):
     ("settings", "message"),
     [
         *(({"method": "pc", "alpha": alpha}, "above 0 and at most 1") for alpha in (0, 1.5, np.nan, "high")),
-        ({"method": "rjmcmc", "alpha": 0.5}, "rjmcmc has no option alpha"),
-        ({"method": "smc", "iterations": 10}, "smc has no option iterations"),
+        ({"method": "rjmcmc", "alpha": 0.5}, "rjmcmc has no option `alpha`"),
+        ({"method": "smc", "iterations": 10}, "smc has no option `iterations`"),
         ({"method": "rjmcmc", "iterations": 0}, "whole number"),
         ({"method": "rjmcmc", "annealing_rate": 2}, "such as 0.03"),
     ],

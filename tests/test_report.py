@@ -9,7 +9,9 @@ import pytest
 
 from radjax.cli.report import report
 from radjax.errors import InputError
+from radjax.radiation.model.problem import Assumptions, pose
 from radjax.radiation.result import SourceResult
+from radjax.radiation.survey.survey import Survey
 from radjax.results.result import Result
 
 MARKUP = "<script>alert(1)</script><b onclick='x'>\"&amp;$\\frac$"
@@ -43,10 +45,14 @@ def made(kind=SourceResult, count=1, **changes):
         parameters=["x", "y", "strength"],
         diagnostics={"r_hat": 1.004, "acceptance": {"langevin": 0.61}},
         fit={"verdict": "good (p = 0.4)", "passed": True},
-        settings={"survey": "walk.csv", "likelihood": "robust", "notes": ["Read 50 rows."]},
+        settings={"survey": "walk.csv", "likelihood": "robust", "method": "pc", "notes": ["Read 50 rows."]},
         observed={"x": x, "y": y, "counts": np.arange(50.0), "exposure": np.ones(50), "residual": residual},
         warnings=["Mind the gap."],
     )
+    if kind is SourceResult:
+        result = replace(
+            result, problem=pose(Survey(x, y, 1 + np.arange(50), 1, name="walk.csv"), None, Assumptions())
+        )
     return replace(result, **changes)
 
 

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import radjax
-from radjax.files import replacing
+from radjax.model import priors
+from radjax.runtime.files import replacing
 
 SAVED = DATA / "format_1"
 
@@ -78,12 +79,64 @@ def test_sources_of_format_1_open_whole():
     assert len(saved.plan(2).places) == 2
 
 
-def test_cracks_of_format_1_open_whole():
-    saved = radjax.load(SAVED / "cracks.nc")
+@pytest.mark.parametrize(
+    ("name", "places", "limits"),
+    [
+        ("sources", [(80.9, 76.7), (80.9, 72.5), (68.3, 36.8)], (303, 208)),
+        ("flight", [(-4.7, -10.7), (-0.9, -9.2)], (14906, 15337)),
+    ],
+)
+def test_format_1_plans_and_gives_limits_as_its_release_did(name, places, limits, tmp_path):
+    saved = radjax.load(SAVED / f"{name}.nc")
+    assert np.linalg.norm(saved.plan(len(places)).places[:, None, :2] - places, axis=-1).min(axis=0).max() < 5
+    assert saved.detection_limit(places=[(0, 0), (20, 10)]).strength == pytest.approx(limits, rel=0.1)
+    saved.report(tmp_path / "page.html")
+    assert saved.headline() in (tmp_path / "page.html").read_text()
+    saved.save(tmp_path / "again.nc")
+    again = radjax.load(tmp_path / "again.nc")
+    assert again.to_dict() == saved.to_dict()
+    np.testing.assert_allclose(again.plan(3).places, saved.plan(3).places)
+
+
+def test_a_spike_of_format_1_is_a_hot_spot_and_its_numpyro_priors_are_kept():
+    saved = radjax.load(SAVED / "spike.nc")
+    assert saved.headline() == "Not clear: 1 hot spot at (40, 40)"
+    model = saved.problem.to_model()
+    assert np.median(priors.tabulate(model.component["strength"], "")) == pytest.approx(np.exp(6), rel=1e-3)
+    assert priors.count_probabilities(model.count, model.max_count)[0] == pytest.approx(
+        np.exp(-0.5), rel=1e-3
+    )
+    assert saved.problem.measured_background.exposure.sum() == 90
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_updates(version):
+    saved, truth = (
+        radjax.load(DATA / f"format_{version}" / "sources.nc"),
+        [(22, 61, 2500), (68, 35, 700), (81, 78, 200)],
+    )
+    new = radjax.simulate(truth, positions=saved.plan(6).places, background_rate=2, exposure=20)
+    updated = saved.update(new)
+    assert (updated.count, len(updated.problem.survey)) == (3, 70)
+    assert updated.sources[2]["y"]["sd"] < saved.sources[2]["y"]["sd"] / 2
+
+
+def test_sources_of_format_2_open_whole():
+    saved = radjax.load(DATA / "format_2" / "sources.nc")
+    assert [round(source["x"]["mean"]) for source in saved.sources] == [22, 68, 80]
+    assert len(saved.shielding_allowance) == 3
+    assert radjax.load(DATA / "format_2" / "flight.nc").problem.field_fit.hyperparameters.amplitude > 0.1
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_cracks_of_every_format_open_whole(version):
+    saved = radjax.load(DATA / f"format_{version}" / "cracks.nc")
     (crack,) = saved.cracks
     assert [crack[name]["mean"] for name in saved.parameters] == pytest.approx([0.2, 0.1, 0.7, 0.4], abs=0.05)
     assert len(saved.observed["voltage"]) == len(saved.observed["residual"])
     assert "1 crack" in saved.summary()
+    np.testing.assert_array_equal(saved.problem.to_model().data.voltage, saved.observed["voltage"])
 
 
 def test_components_of_format_1_open_whole():

@@ -145,7 +145,7 @@ def test_the_command_sweeps_files_and_resumes(command, tmp_path, monkeypatch):
         (0.9, "three_sources_48s", 3),
     ]
     assert radjax.load(tmp_path / "sweep.nc")["count"].shape == (2, 2)
-    monkeypatch.setattr("radjax.radiation.locating.solve", None)
+    monkeypatch.setattr("radjax.radiation.solving.solve", None)
     assert command("locate", *words, "--vary", "background-rate=0.8,0.9") == printed
 
 

@@ -76,8 +76,8 @@ def test_a_seed_repeats_its_run():
     [
         ({"temperatures": [2, 4]}, "least is 1"),
         ({"temperatures": [1, -3]}, "least is 1"),
-        ({"chains": 3}, "chains is 3"),
-        ({"iterations": 0}, "iterations is 0"),
+        ({"chains": 3}, "`chains` is 3"),
+        ({"iterations": 0}, "`iterations` is 0"),
     ],
 )
 def test_impossible_settings_are_refused(options, message):

@@ -3,15 +3,13 @@
 Nothing here imports JAX before a job needs it.
 """
 
-import atexit
-import gc
-
 import typer
 
 from radjax.cli import cracks, locate, plan, report, simulate, sweep
 from radjax.cli.interrupts import ending_on_interrupt
 from radjax.cli.running import report_error
 from radjax.errors import RadjaxError
+from radjax.runtime.garbage import collect_garbage_rarely
 
 app = typer.Typer(
     help="How many hidden things are there, where, and how surely?",
@@ -28,9 +26,7 @@ app.command()(report.report)
 
 
 def main() -> None:
-    # Importing and tracing make millions of objects and few cycles; looking for those is a fifth of a run.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
+    collect_garbage_rarely()
     try:
         with ending_on_interrupt():
             app()

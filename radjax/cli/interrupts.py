@@ -11,9 +11,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from radjax import files
 from radjax.cli.running import report_error
 from radjax.errors import RadjaxError
+from radjax.runtime import files
 
 SHOW_CURSOR = b"\x1b[?25h\n"  # The progress bar hides it.
 

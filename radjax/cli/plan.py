@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import radjax
 from radjax.cli import options, running
-from radjax.files import require_no_input
+from radjax.runtime.files import require_no_input
 
 
 def plan(

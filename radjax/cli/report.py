@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import radjax
 from radjax.errors import InputError
-from radjax.files import require_no_input
+from radjax.runtime.files import require_no_input
 
 
 def report(

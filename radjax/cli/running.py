@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import radjax
 from radjax.cli.messages import with_flags
 from radjax.errors import InputError, RadjaxError
-from radjax.files import require_writable
+from radjax.runtime.files import require_writable
 
 if TYPE_CHECKING:
     from radjax.results.result import Result

@@ -9,7 +9,7 @@ from typer import Context, Option
 import radjax
 from radjax.cli import options
 from radjax.errors import InputError
-from radjax.files import replacing, require_no_input
+from radjax.runtime.files import replacing, require_no_input
 
 CRACKS = "Cracks: any of these gives a table of voltages instead"
 CRACK_OPTIONS = ("crack", "voltages", "electrodes", "patterns", "current", "noise_variance", "kind", "radius")

@@ -12,17 +12,15 @@ from jaxtyping import Array
 from radjax.errors import InputError
 from radjax.model import priors
 from radjax.model.model import FIRST_CAP, LAST_CAP, Model, TracedModel, over_batch
-from radjax.runtime.fingerprints import fingerprint
 from radjax.runtime.programs import Program
 from radjax.runtime.random_numbers import draw_noise, make_key
 
 CONSTRAINT_BLOCKS, CONSTRAINT_BLOCK = 16, 4096
-_latest_shares: dict[tuple, np.ndarray] = {}  # Runs that differ only in seed or method need them once.
 
 
 def require_seed(seed: object) -> None:
     if not (isinstance(seed, Integral) and int(seed) >= 0):
-        raise InputError(f"seed is {seed}; give a whole number, 0 or more.")
+        raise InputError(f"`seed` is {seed}; give a whole number, 0 or more.")
 
 
 def capped(model: Model) -> Model:
@@ -82,12 +80,7 @@ def log_allowed_share(model: TracedModel) -> float:
     """The log of the prior probability that `allowed` holds, by Monte Carlo; 0 without a constraint."""
     if model.spec.allowed is None:
         return 0.0
-    leaves, structure = jax.tree.flatten(model)
-    key = structure, fingerprint(leaves)
-    shares = _latest_shares.get(key)
-    if shares is None:
-        _latest_shares.clear()
-        shares = _latest_shares[key] = np.asarray(allowed_shares(model))
+    shares = allowed_shares.remembered(model)  # Runs that differ only in seed or method need them once.
     share = float(np.exp(np.asarray(model.log_counts, float)) @ shares)
     if share == 0:
         raise InputError(

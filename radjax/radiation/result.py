@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.files import replacing
 from radjax.inference.sampling import KEYWORDS, sampling_for
 from radjax.radiation import format_1
 from radjax.radiation.analysis import detection_limit, planning
@@ -27,6 +26,7 @@ from radjax.radiation.survey.joining import joined, repeats
 from radjax.radiation.survey.reading import read_survey
 from radjax.radiation.survey.survey import Survey
 from radjax.results.posterior import Record
+from radjax.runtime.files import replacing
 from radjax.tables import Source
 
 if TYPE_CHECKING:

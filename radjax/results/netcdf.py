@@ -7,7 +7,7 @@ from os import PathLike
 import xarray as xr
 
 from radjax.errors import InputError
-from radjax.files import replacing
+from radjax.runtime.files import replacing
 
 
 def write_tree(tree: xr.DataTree, path: str | PathLike) -> None:

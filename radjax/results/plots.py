@@ -10,10 +10,10 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from radjax.files import replacing
 from radjax.results.chunks import thinned
 from radjax.results.estimates import CREDIBILITY
 from radjax.results.posterior import Posterior
+from radjax.runtime.files import replacing
 
 # Okabe and Ito's colours, which stay distinct under every common colour blindness.
 COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

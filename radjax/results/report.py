@@ -8,10 +8,10 @@ from os import PathLike
 from pathlib import PurePath
 from typing import Any
 
-from radjax.files import replacing
 from radjax.results.estimates import describe
 from radjax.results.plots import figure_of, plot_residuals
 from radjax.results.posterior import Posterior
+from radjax.runtime.files import replacing
 
 # Should any markup ever slip through, this still keeps it from running or fetching anything.
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

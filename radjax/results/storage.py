@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from radjax.files import require_format
 from radjax.results.netcdf import write_tree
 from radjax.results.posterior import Posterior, Record
+from radjax.runtime.files import require_format
 
 FORMAT_VERSION = 2
 GROUPS = {"draws": "posterior", "observed": "observed_data", "traces": "traces"}

@@ -1,4 +1,7 @@
-"""Small operations on batches, each written in the form that XLA runs fastest."""
+"""Small operations on batches, each written in the form that XLA runs fastest.
+
+`python -m benchmarks runtime` measures the gain of each, and `docs/performance.md` lists them.
+"""
 
 from collections.abc import Callable
 from functools import reduce, wraps
@@ -30,6 +33,27 @@ def fusion_barrier(tree: Any) -> Any:
 def unfused(function: Callable) -> Callable:
     """`function`, with its result behind that barrier, so that the formula itself need not mention it."""
     return wraps(function)(lambda *arguments: fusion_barrier(function(*arguments)))
+
+
+def weighted_sum(weights: Array, terms: Array) -> Array:
+    """With the terms worked out first: a sum that is fused with them takes one particle at a time."""
+    return fusion_barrier(weights * terms).sum()
+
+
+@jax.jit
+def to_device(tree: Any) -> Any:
+    """For many small arrays this is quicker than `jax.device_put`."""
+    return tree
+
+
+def solve_positive(matrix: Float[Array, "n n"], vector: Float[Array, " n"]) -> Float[Array, " n"]:
+    """Gauss-Jordan on a positive definite system. For a batch of small ones it beats LAPACK."""
+
+    def eliminate(j: Array, system: Array) -> Array:
+        pivot_row = system[j] / system[j, j]
+        return system - (system[:, j] - (jnp.arange(len(system)) == j))[:, None] * pivot_row
+
+    return jax.lax.fori_loop(0, len(vector), eliminate, jnp.column_stack([matrix, vector]))[:, -1]
 
 
 def total(array: Array) -> Array:

@@ -20,8 +20,8 @@ import jax
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.files import checkpoints, remove_leftovers, replacing, require_format
 from radjax.runtime.devices import broadcast_decision, is_unanimous
+from radjax.runtime.files import checkpoints, remove_leftovers, replacing, require_format
 from radjax.runtime.fingerprints import OpaqueError, fingerprint, release
 
 FORMAT_VERSION = 1
@@ -140,5 +140,5 @@ def _sample_of(array: jax.Array) -> np.ndarray:
 
 
 def _is_close(saved: np.ndarray, own: np.ndarray) -> bool:
-    typical = np.median(np.abs(np.nan_to_num(own))) if own.size else 0
+    typical = np.median(np.abs(own[np.isfinite(own)])) if np.isfinite(own).any() else 0
     return np.allclose(saved, own, ROUNDING, ROUNDING * typical, equal_nan=True)

@@ -21,8 +21,8 @@ import numpy as np
 from jax.experimental import serialize_executable
 
 from radjax.errors import InputError
-from radjax.files import replacing
 from radjax.runtime.devices import devices
+from radjax.runtime.files import replacing
 from radjax.runtime.fingerprints import fingerprint, release
 
 MOST_BYTES, MOST_IDLE_S = 2**29, 30 * 86400

@@ -7,6 +7,7 @@ depend on anything.
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from functools import update_wrapper
 from pathlib import Path
@@ -19,6 +20,7 @@ from radjax.runtime.devices import devices, on_cpu
 from radjax.runtime.fingerprints import fingerprint, is_own
 
 _folder: Path | None = None
+_shapes: deque[tuple] = deque(maxlen=32)
 
 
 def keep_programs_in(folder: Path) -> bool:
@@ -46,6 +48,14 @@ def jit(function: Callable, **settings: Any) -> Any:
     return jax.jit(function, compiler_options=options, **settings)
 
 
+def is_new_shape(tree: Any, *settings: Any) -> bool:
+    """True the first time that it is asked about arrays of these shapes with these settings."""
+    leaves, structure = jax.tree.flatten(tree)
+    if is_new := (shape := (structure, *settings, *map(jax.typeof, leaves))) not in _shapes:
+        _shapes.append(shape)
+    return is_new
+
+
 class Program:
     """A jitted function. Its keyword arguments are static, and its positional ones are traced."""
 
@@ -54,6 +64,7 @@ class Program:
         self._jitted: dict[tuple, Any] = {}
         self._loaded: dict[Any, Callable | None] = {}
         self._lock = threading.Lock()
+        self._latest: tuple[Any, Any] = None, None
         update_wrapper(self, function)
 
     def jitted(self, *static_names: str) -> Any:
@@ -65,6 +76,14 @@ class Program:
         if _folder is not None and (executable := self._executable(_folder, arguments, static)):
             return executable(*jax.tree.leaves(arguments))
         return self.jitted(*sorted(static))(*arguments, **static)
+
+    def remembered(self, *arguments: Any) -> Any:
+        """The outcome in NumPy, which is not computed again while the arguments stay the same."""
+        leaves, structure = jax.tree.flatten(arguments)
+        key, latest = (structure, fingerprint(leaves)), self._latest
+        if latest[0] != key:
+            latest = self._latest = key, jax.device_get(self(*arguments))
+        return latest[1]
 
     def _executable(self, folder: Path, arguments: tuple, static: dict[str, Any]) -> Callable | None:
         """The filed program for these arguments; None if they hold a user's code."""

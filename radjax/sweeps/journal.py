@@ -16,7 +16,7 @@ from typing import Any
 import jax
 
 from radjax.errors import InputError
-from radjax.files import checkpoints, remove_leftovers, replacing, require_format
+from radjax.runtime.files import checkpoints, remove_leftovers, replacing, require_format
 from radjax.runtime.fingerprints import digest_or_token, fingerprint, release
 from radjax.sweeps.figures import Figures
 

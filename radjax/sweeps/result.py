@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import xarray as xr
 
-from radjax.files import replacing, require_format
 from radjax.results.estimates import align
 from radjax.results.netcdf import write_tree
 from radjax.results.posterior import Text
+from radjax.runtime.files import replacing, require_format
 from radjax.sweeps import sensitivity
 from radjax.sweeps.sensitivity import shown
 

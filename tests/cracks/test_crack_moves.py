@@ -16,9 +16,8 @@ from radjax.testing import prior_recovery
 # Four rows and one term a crack: the likelihood is off, or only lends the Gibbs step its residuals.
 MODEL = Problem(
     read_measurements(radjax.simulate_cracks([], electrodes=8, patterns=1, noise_variance=100)),
-    Assumptions(conductivity=1, variance_prior="lognormal(6, 1.5)"),
+    Assumptions(conductivity=1, variance_prior="lognormal(6, 1.5)", max_cracks=4),
     order=1,
-    slots=4,
 ).to_model()
 
 

@@ -22,7 +22,16 @@ from scipy.special import gammaln
 from radjax.inference.search.modes import Mode
 from radjax.model.model import StaticSpec, TracedModel
 from radjax.model.position import Position
-from radjax.runtime.arrays import apply, fusion_barrier, least_row, select, spread, take_rows, total
+from radjax.runtime.arrays import (
+    apply,
+    fusion_barrier,
+    least_row,
+    select,
+    spread,
+    take_rows,
+    to_device,
+    total,
+)
 from radjax.runtime.random_numbers import Noise
 
 MAX_MODES = 8
@@ -104,7 +113,7 @@ def build_guide(
     padded = np.concatenate([shares[:-1], np.zeros((MAX_MODES - len(modes), len(counts))), shares[-1:]])
     fits = Fits(anchors.astype(np.int32), centre, colour, whiten, stretch_shares, sharpness, log_factor)  # type: ignore[arg-type]
     guide = Guide(np.int32(len(modes)), fits, padded, log_factors[-1], lead_centre, lead_scale)  # type: ignore[arg-type]
-    return _on_device(guide)
+    return to_device(guide)
 
 
 def prior_guide(model: TracedModel) -> Guide:
@@ -113,12 +122,6 @@ def prior_guide(model: TracedModel) -> Guide:
     return guide._replace(
         fits=jax.tree.map(lambda rows: np.zeros((0, *rows.shape[1:]), rows.dtype), guide.fits)
     )
-
-
-@jax.jit
-def _on_device(guide: Guide) -> Guide:
-    """For many small arrays this is ten times quicker than `device_put`."""
-    return guide
 
 
 def match(guide: Guide, spec: StaticSpec, position: Position) -> Match:

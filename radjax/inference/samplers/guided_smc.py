@@ -1,10 +1,8 @@
 """The default sampler: weighted draws from a tuned guide if they suffice, and otherwise islands of SMC."""
 
 import math
-from collections import deque
 from dataclasses import dataclass, replace
 
-import jax
 import numpy as np
 
 from radjax.inference import smc
@@ -19,6 +17,7 @@ from radjax.inference.search.search import Search
 from radjax.inference.target import Target
 from radjax.model.model import StaticSpec, TracedModel
 from radjax.runtime.devices import broadcast_decision, devices, on_cpu
+from radjax.runtime.programs import is_new_shape
 from radjax.runtime.random_numbers import key_words
 
 MAX_ISLANDS = 32  # At default effort.
@@ -29,7 +28,6 @@ BUDGET = 8e8
 STEP_WORK, MODE_WORK = 27, 5.5  # For each coordinate, besides the likelihood's.
 UNGUIDED_EFFORT = 6
 CAREFUL_BUDGET = 3 * BUDGET  # A careful run takes about four times the work of the one that it replaces.
-_compiled: deque[tuple] = deque(maxlen=32)
 
 
 @dataclass(frozen=True)
@@ -51,13 +49,11 @@ class GuidedSMC(Sampler):
     def compile(self, model: TracedModel, particles: int | None) -> None:
         """Runs no stage of one island, once for each shape."""
         size, moves = island_size(model, particles), default_moves(model.spec)
-        leaves, structure = jax.tree.flatten(model)
-        if (shape := (structure, size, moves, *map(jax.typeof, leaves))) not in _compiled:
+        if is_new_shape(model, size, moves):
             target = Target(model, build_guide(model), 0.0, 0.1)
             for own in sorted({min(size, PILOT_SIZE), size}):
                 island, _ = smc.start(key_words(0), target, size=own, moves=moves)
                 smc.advance(island, target, 0, smc.GUIDED, moves=moves)
-            _compiled.append(shape)
 
 
 def island_size(model: TracedModel, particles: int | None) -> int:

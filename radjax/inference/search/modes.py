@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from radjax.inference.information import Quadratic, local_quadratic
 from radjax.model.model import StaticSpec, TracedModel
-from radjax.runtime.arrays import apply, select
+from radjax.runtime.arrays import apply, select, solve_positive
 from radjax.runtime.programs import Program
 
 TIED = 0.1  # A partial correlation between two components' parameters.
@@ -190,7 +190,7 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
         # Scaling to a unit diagonal keeps the factorisation accurate in single precision.
         scale = jax.lax.rsqrt(information.diagonal())
         damped = information * scale * scale[:, None] + (damping + 1e-6) * identity
-        step = scale * _solve(damped, scale * score)
+        step = scale * solve_positive(damped, scale * score)
         done = (apply(step, score) / 2 < TOLERANCE) | (best.log_height == -jnp.inf)
         return iteration + 1, best, best.flat + step / jnp.maximum(1, jnp.abs(step).max()), damping, done
 
@@ -204,13 +204,3 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
     # Where steps are dear, a promising climb is left for the search's next round to finish.
     most = 24 if spec.work <= 2**16 else 14
     return jax.lax.while_loop(lambda carry: (carry[0] < most) & ~carry[-1], iterate, carry)[1]
-
-
-def _solve(matrix: Float[Array, "n n"], vector: Float[Array, " n"]) -> Float[Array, " n"]:
-    """Gauss-Jordan on a positive definite system. For a batch of small ones it beats LAPACK threefold."""
-
-    def eliminate(j: Array, system: Array) -> Array:
-        pivot_row = system[j] / system[j, j]
-        return system - (system[:, j] - (jnp.arange(len(system)) == j))[:, None] * pivot_row
-
-    return jax.lax.fori_loop(0, len(vector), eliminate, jnp.column_stack([matrix, vector]))[:, -1]

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.files import replacing
 from radjax.radiation.findings import Findings
 from radjax.results.estimates import align
 from radjax.results.posterior import Text
+from radjax.runtime.files import replacing
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -64,7 +64,7 @@ class RadiationModel:
         padded = Scene(sources, scene.live.take(slots, mode="clip") & (slots < count), scene.shared)
         with jax.enable_x64(True):
             by_source, by_shared = jax.device_get(_jacobian(self, jax.tree.map(np.asarray, padded), readings))
-        return Scene({name: slopes[:, :count] for name, slopes in by_source.items()}, scene.live, by_shared)
+        return Scene({name: by_source[name][:, :count] for name in scene.components}, scene.live, by_shared)
 
     def without_field(self) -> "RadiationModel":
         """The same model over a background that does not vary."""

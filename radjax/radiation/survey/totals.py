@@ -1,6 +1,7 @@
 """Recognises a counter that runs on from row to row, and recovers each row's own counts."""
 
 import numpy as np
+from scipy.special import bdtrc
 
 from radjax.radiation.survey.clock import Clock
 from radjax.radiation.survey.geography import Floats
@@ -27,7 +28,7 @@ def undo(
     counts, exposure = counts.copy(), exposure.copy()
     for rows in running:
         counts[rows] = np.where(is_late[rows], np.nan, _differences(counts[rows]))
-        if _is_running(exposure[rows], since[rows]):
+        if np.mean(np.diff(exposure[rows]) > 0) > 0.8:  # The live time runs on too.
             exposure[rows] = _differences(exposure[rows])
     counts[~(exposure > 0)] = np.nan
     notes.append("The counts are a running total, so took the difference from each row to the next.")
@@ -37,20 +38,31 @@ def undo(
 
 
 def _is_running(values: Floats, since: Floats) -> bool:
-    """Whether the values almost never fall, and not because the detector walked up to a source.
+    """Whether the values are a running total, and not the readings of a walk towards a source.
 
-    Two of three signs must agree: the values rise for long, at a steady rate, or too smoothly to be
-    independent counts.
+    Taking readings for a total would erase the source, so rising is not enough. Either the values start
+    from zero and rise steadily with never a fall, or they scatter as only a sum of counts does: far too
+    little for independent counts, while their rises scatter like counts.
     """
     rises = np.diff(values)
-    up = np.flatnonzero(rises > 0)
-    if len(up) < 8 or np.sum(rises < 0) > max(1, len(up) / 5):
+    up, falls = np.flatnonzero(rises > 0), np.sum(rises < 0)
+    if len(up) < 8 or falls > max(1, len(up) / 5):
         return False
     early, late = (np.median(half) for half in np.array_split(rises[up] / since[1:][up], 2))
+    restarts = np.flatnonzero(rises[:-1] < 0) + 1
+    if len(restarts) > 2 and np.mean(values[restarts] > 2 * rises[restarts] + 1) > 0.5:
+        return False  # A counter that wraps or is reset starts again from about zero.
+    is_steady = late < 2 * early < 4 * late
+    if is_steady and not falls and values[0] < 2 * early * since[0]:
+        return True
     bends = rises[1:] - rises[:-1] * since[2:] / since[1:-1]
-    # Independent counts give 0.67: their second differences have six times the Poisson variance.
-    scatter = np.median(np.abs(bends) / np.sqrt(6 * values[1:-1] + 1))
-    return sum(map(bool, (len(up) >= 20, late < 2 * early < 4 * late, scatter < 0.3))) >= 2
+    # Those of independent counts have six times the Poisson variance, and are within 0.3 sd 24% of the time.
+    small = np.sum(np.abs(bends) < 0.3 * np.sqrt(6 * values[1:-1] + 1))
+    is_too_smooth = bdtrc(small - 1, len(bends), 0.24) < 1e-4
+    signs = np.sign(bends[bends != 0])
+    beyond_rounding = (np.abs(bends) - 1).clip(0)
+    is_rough = np.mean(np.minimum(beyond_rounding**2 / (np.abs(rises[1:] + rises[:-1]) + 1), 1)) > 0.02
+    return bool(is_too_smooth and is_rough and np.sum(signs[1:] != signs[:-1]) > 0.4 * len(signs))
 
 
 def _is_a_path(points: Floats) -> bool:
@@ -71,7 +83,7 @@ def _differences(totals: Floats) -> Floats:
         if row:
             options.append(own[row] + _WRAPS[np.searchsorted(_WRAPS, totals[row - 1], "right")])
         # A counter that was reset or that wrapped leaves a count like its neighbours'. Any other is unknown.
-        likely = [count for count in options if count <= most + 5 * np.sqrt(most + 1)]
+        likely = [count for count in options if count <= 1.5 * most + 5 * np.sqrt(most + 1)]
         own[row] = min(likely, key=lambda count: abs(count - most), default=np.nan)
     for row in falls:  # One garbled total, too low or too high, spoils the differences on both its sides.
         if row + 1 < len(totals) and totals[row + 1] >= totals[row - 1]:

@@ -11,7 +11,7 @@ from jaxtyping import Array
 
 from radjax.radiation.model.readings import WINDOW, Column, Expectation, Readings
 from radjax.radiation.survey.survey import Survey
-from radjax.runtime.arrays import fusion_barrier
+from radjax.runtime.arrays import weighted_sum
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Noise(ABC):
 
     def log_likelihood(self, readings: Readings) -> Array:
         """That of a survey's counts, less `offset`."""
-        return fusion_barrier(readings.weight * self.log_prob(readings.counts)).sum()
+        return weighted_sum(readings.weight, self.log_prob(readings.counts))
 
     def cdf_bounds(self, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
         """The probability of a value below each reading's, and of one no higher."""

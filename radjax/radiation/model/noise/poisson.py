@@ -11,7 +11,7 @@ from scipy.special import gammaln, kl_div, pdtr, xlogy
 from radjax.model.model import working_residual
 from radjax.radiation.model.noise.base import Noise
 from radjax.radiation.model.readings import Column, Expectation, Readings
-from radjax.runtime.arrays import fusion_barrier, quick_log, unfused
+from radjax.runtime.arrays import quick_log, unfused, weighted_sum
 
 
 class Poisson(Noise):
@@ -31,7 +31,7 @@ class Poisson(Noise):
         return np.asarray(rng.poisson(self.mean))
 
     def log_likelihood(self, readings: Readings) -> Array:
-        return fusion_barrier(readings.weight * self._against_perfect_fit(readings.counts)).sum()
+        return weighted_sum(readings.weight, self._against_perfect_fit(readings.counts))
 
     @classmethod
     def offset(cls, readings: Readings) -> float:
