@@ -19,6 +19,7 @@ SUITES = [
     "large",
     "sweeps",
     "planning",
+    "runtime",
     "peers",
     "entry_points",
     "calibration",

@@ -145,7 +145,8 @@ def _search(attempt: _Attempt, sampling: Sampling) -> tuple[StrEnum, _Attempt]:
     if attempt.search is not None:
         return Status.ACCEPTED, attempt
     task, model = attempt.task, attempt.model
-    search = Search(model, prepare(model), np.random.default_rng(sampling.seed))
+    seed = sampling.seed if task.search_seed is None else task.search_seed
+    search = Search(model, prepare(model), np.random.default_rng(seed))
     if sampling.particles is not None:
         require_room(len(search.spec.rows), sampling.particles)
     if search.spec.differentiable and (sampling.guide or not task.is_sampled):

@@ -13,14 +13,15 @@ SIZE = 16
 
 
 @pytest.mark.parametrize("simulate", [calibration.poisson, calibration.robust], ids=["poisson", "robust"])
-@pytest.mark.parametrize("size", [SIZE, pytest.param(300, marks=pytest.mark.slow)])
-def test_the_truth_ranks_like_a_draw(simulate, size):
-    trials = [calibration.trial(simulate, seed, particles=512) for seed in range(size)]
+@pytest.mark.slow
+def test_the_truth_ranks_like_a_draw(simulate):
+    trials = [calibration.trial(simulate, seed, particles=512) for seed in range(300)]
     assert calibration.strays(trials, 0.001) == []
     assert calibration.worst_reliability(trials) < 3.5
     assert calibration.coverage_is_nominal(trials)
 
 
+@pytest.mark.slow
 def test_a_wrong_background_is_noticed():
     def change(model):
         parts, readings = model.data
@@ -56,11 +57,13 @@ def test_a_lone_spike_is_no_source_and_is_named():
 
 
 @pytest.mark.parametrize("fault", ["gain", "jitter"])
+@pytest.mark.slow
 def test_regions_hold_the_truth_under_a_wrong_model(fault):
     held = np.concatenate([wrong_models.covered(fault, seed, particles=1024) for seed in range(6)])
     assert held.mean() > 0.85 - 2 * np.sqrt(0.85 * 0.15 / len(held))
 
 
+@pytest.mark.slow
 def test_a_shielded_source_is_covered_only_with_the_allowance():
     allowed, plain = (
         np.concatenate(

@@ -36,6 +36,7 @@ def test_the_example():
     assert "3 sources, with probability 0." in run.stdout
 
 
+@pytest.mark.slow
 def test_many_files_with_one_bad_and_the_same_answer_as_python(tmp_path):
     (tmp_path / "bad.csv").write_text("x,y,counts,exposure\n0,0,5,1\n1,0,-2,1\n")
     files = SURVEY, tmp_path / "bad.csv", DATA / "three_sources_48s.csv"

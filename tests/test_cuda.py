@@ -39,6 +39,7 @@ def test_the_check_bites():
 
 
 @pytest.mark.parametrize("method", ["smc", "pc", "rjmcmc", "tempering"])
+@pytest.mark.slow
 def test_every_program_of_every_method(method, monkeypatch):
     texts, call = {}, Program.__call__
 
@@ -66,6 +67,7 @@ class PosedError(Exception):
     ],
     ids=["robust", "gaussian", "cracks"],
 )
+@pytest.mark.slow
 def test_every_likelihood_as_a_gpu_would_get_it(job, monkeypatch):
     def stop(search, model, traced, rng):
         raise PosedError(traced)

@@ -46,6 +46,7 @@ def a_users_things(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.slow
 def test_examples_run_and_their_own_assertions_hold(page, a_users_things):
     names = dict(a_users_things)
     for block in examples(page):

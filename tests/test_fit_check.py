@@ -36,6 +36,7 @@ def test_p_is_uniform_on_poisson_counts_at_default_settings():
     assert kstest(p_values, "uniform").pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_a_wall_beside_a_source_is_a_poor_fit_and_no_second_finding():
     table = radjax.simulate([(48, 52, 2e5)], background_rate=1, height=1)
     table.loc[table["x"] > 55, "counts"] //= 3

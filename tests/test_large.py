@@ -64,6 +64,7 @@ def wait_for(path, process):
         time.sleep(0.01)
 
 
+@pytest.mark.slow
 def test_four_devices():
     run = radjax_command(
         "locate", SURVEY, *flags(THREE_FIXED), "--particles", 8192, "--json", env=with_devices(4)
@@ -73,6 +74,7 @@ def test_four_devices():
     assert_known(answer)
 
 
+@pytest.mark.slow
 def test_two_hosts_resume_after_one_is_lost_and_only_the_first_writes(tmp_path):
     arguments = "--particles", 2**20, "--checkpoint", tmp_path / "run.npz", "--out", tmp_path
     first, second = start_hosts(*arguments)
@@ -147,6 +149,7 @@ def test_asking_for_the_default_number_of_particles_gives_the_default_run():
     np.testing.assert_array_equal(default.draws["strength"], asked.draws["strength"])
 
 
+@pytest.mark.slow
 def test_a_killed_or_interrupted_command_resumes_to_the_same_result(tmp_path):
     path, settings = tmp_path / "run.npz", (*flags(THREE_FIXED), "--particles", 2**19)
     expected = start(*settings).communicate()[0]
@@ -203,6 +206,7 @@ def test_a_finished_run_is_saved_whole_and_what_a_kill_left_is_removed(tmp_path,
     assert radjax.locate(SURVEY, checkpoint=path, **settings).to_dict() == expected
 
 
+@pytest.mark.slow
 def test_double_precision_changes_no_global_setting():
     result = radjax.locate(SURVEY, precision="float64", **THREE_FIXED)
     assert_known(result.to_dict())

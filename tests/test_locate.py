@@ -55,6 +55,7 @@ def test_counts_of_ten_million_keep_their_precision():
 
 
 @pytest.mark.parametrize("settings", [POISSON, {}])
+@pytest.mark.slow
 def test_a_source_on_top_of_a_detector(settings):
     place = 300 / 7
     result = radjax.locate(radjax.simulate([(place + 0.1, place, 500)], **GRID), **settings)
@@ -65,6 +66,7 @@ def test_a_source_on_top_of_a_detector(settings):
     )
 
 
+@pytest.mark.slow
 def test_the_region_widens_for_a_source_outside_it():
     truth = [(150, 50, 3e5)]
     result = radjax.locate(radjax.simulate(truth, **GRID), **POISSON)
@@ -72,6 +74,7 @@ def test_the_region_widens_for_a_source_outside_it():
     assert result.diagnostics["widened"]
 
 
+@pytest.mark.slow
 def test_the_cap_widens_for_many_sources_and_a_given_one_warns():
     truth = [(x, y, 9000 - 40 * x - 9 * y) for x in (8, 36, 64, 92) for y in (22, 78)][:7]
     survey = radjax.simulate(truth, **GRID)
@@ -120,6 +123,7 @@ def test_readings_on_a_line_show_the_mirror_image():
         "gross/no_source_run13",
     ],
 )
+@pytest.mark.slow
 def test_real_detectors(name):
     folder = shared("irss")
     truth = json.loads((folder / "truth.json").read_text())[f"{name}.csv"]

@@ -35,6 +35,18 @@ def test_a_drive_past_a_source_finds_it(name, strength):
 
 
 @pytest.mark.slow
+def test_both_sides_of_a_long_track_are_reported():
+    x = 2.0 * np.arange(3000)
+    table = radjax.simulate(
+        [(4000, 2006, 2e4)], positions=np.c_[x, x / 2], exposure=1, background_rate=50, height=1
+    )
+    (places,) = radjax.locate(table).modes
+    found = sorted((place["x"]["mean"], place["y"]["mean"]) for place in places)
+    np.testing.assert_allclose(found, [(4000, 2006), (4004.8, 1996.4)], atol=1)
+    assert places[0]["probability"] == pytest.approx(0.5, abs=4 * np.sqrt(0.25 / 500))
+
+
+@pytest.mark.slow
 def test_fifty_thousand_readings_give_their_three_sources(tmp_path):
     (tmp_path / "track.csv").write_bytes(gzip.decompress((FAULTS / "track_50000.csv.gz").read_bytes()))
     result = radjax.locate(tmp_path / "track.csv")

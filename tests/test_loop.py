@@ -22,6 +22,11 @@ def two_modes(scene, data):
     return jnp.logaddexp(*terms)
 
 
+def from_the_nearer(scene, data):
+    x = scene.components["x"]
+    return jnp.where(x < 5, (BROAD[0] - x) / BROAD[1], (NEEDLE[0] - x) / NEEDLE[1])
+
+
 def run_with_a_hidden_needle():
     """The search is told of the needle only once sampling has begun, as if the draws had led it there."""
     shares = []
@@ -29,7 +34,9 @@ def run_with_a_hidden_needle():
     def suggest(rng, size, residuals, data):
         return {"x": np.full(size, (NEEDLE if shares else BROAD)[0])}
 
-    model = radjax.Model(two_modes, component={"x": "uniform(0, 10)"}, count=1, suggest=suggest)
+    model = radjax.Model(
+        two_modes, component={"x": "uniform(0, 10)"}, count=1, residuals=from_the_nearer, suggest=suggest
+    )
     return radjax.infer(model, particles=1024, progress=shares.append)
 
 
@@ -48,6 +55,7 @@ def test_with_no_further_pass_the_answer_is_wrong_and_says_so(monkeypatch):
     assert "A last search found a better explanation" in result.warnings[-1]
 
 
+@pytest.mark.slow
 def test_a_poor_guide_is_replaced_and_the_run_takes_more_care(monkeypatch):
     calls, tuned = [], guided_smc.tuned_target
 

@@ -30,6 +30,7 @@ def test_the_peaks_are_found(expected):
         assert abs(peak["centre"]["mean"] - truth) < 4 * peak["centre"]["sd"] < 0.5
 
 
+@pytest.mark.slow
 def test_residuals_are_optional(expected):
     assert_agree(radjax.infer(peaks_model(residuals=None)), expected)
 
@@ -55,6 +56,7 @@ def residuals_too(scene, data):
     return residuals(scene, data[1])
 
 
+@pytest.mark.slow
 def test_nan_never_passes_silently(expected):
     def run(edge, **changes):
         return radjax.infer(
@@ -112,6 +114,7 @@ def test_the_best_fit_needs_no_sampling_but_a_gradient():
         radjax.infer("model")
 
 
+@pytest.mark.slow
 def test_a_checkpoint_serves_a_run_whose_cap_widens(tmp_path):
     model = peaks_model(
         count="poisson(3)",

@@ -5,7 +5,7 @@ import json
 import pinned
 import pytest
 
-QUICK = {"three sources, count free", "the example", "IRSS cs137 c_01"}
+QUICK = {"three sources, count free", "the example"}
 PINS = json.loads(pinned.PINS.read_text())
 
 

@@ -52,6 +52,8 @@ class Model:
         moves: Further proposals, as described in `radjax.inference.moves`.
         suggest: `suggest(rng, size, residuals, data)` returns NumPy guesses, by parameter, of a
             component that the residuals ask for. It only speeds up the search for modes.
+        mirror: `mirror(components, data)` returns, in NumPy and by parameter, another place for each
+            component that may fit as well, or NaN where it has none. The search tries those too.
         log_likelihood_offset: A constant added in double precision.
         work: About how many numbers the likelihood computes for each slot; by default the size
             of the largest array in `data`. It sets block sizes and the default effort.
@@ -71,6 +73,7 @@ class Model:
     amount: str | None = None
     moves: tuple[Callable, ...] = ()
     suggest: Callable[[np.random.Generator, int, np.ndarray, Any], Mapping[str, np.ndarray]] | None = None
+    mirror: Callable[[Mapping[str, np.ndarray], Any], Mapping[str, np.ndarray]] | None = None
     log_likelihood_offset: float = 0.0
     work: int | None = None
     measurements: int | None = None

@@ -35,6 +35,7 @@ class Task(ABC):
     """A problem whose model may need revising in the light of a run. By default it never does."""
 
     is_sampled: bool = True  # Or else only searched.
+    search_seed: int | None = None  # In place of the run's.
 
     @property
     def default_particles(self) -> int | None:

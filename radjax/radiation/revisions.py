@@ -77,6 +77,7 @@ class Scouting(Task):
     problem: Problem
     model: Model
     is_sampled: bool = False
+    search_seed: int = 0  # So that runs with different seeds sample the same model.
 
     @staticmethod
     def is_needed(problem: Problem) -> bool:

@@ -6,6 +6,7 @@ then climbed to its own mode. The search only informs the guide, so nothing here
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import chain, combinations, islice
 from typing import Any
 
 import jax
@@ -13,7 +14,7 @@ import numpy as np
 
 from radjax.inference.guide.mixture import MAX_MODES
 from radjax.inference.search.edits import TRIES, Starts, regroupings, single_edits
-from radjax.inference.search.modes import Mode, Spring, climb_from_best, laplace_fit
+from radjax.inference.search.modes import Mode, Peak, Spring, climb_from_best, laplace_fit
 from radjax.model.model import Model, Scene, TracedModel
 
 RELEVANT = 9.0  # Nats below the best mode at which another stops mattering.
@@ -87,8 +88,24 @@ class Search:
                 regrouped += 1
                 self._climb(regroupings(self.traced, self.modes[0], self.starts, self.rng))
             else:
-                return
+                break
             stale = 0 if self.total_mass() > before + MIN_GAIN_NATS else stale + 1
+        self._try_mirror_images()
+
+    def _try_mirror_images(self) -> None:
+        """Climb from the best mode with its components exchanged for their images, the fewest first."""
+        best = self._plain_best()
+        if self.model.mirror is None or not best.count:
+            return
+        images = self.traced.latent_on_host(self.model.mirror(self.best_scene().components, self.model.data))
+        slots = np.flatnonzero(np.isfinite(images).all(axis=1))
+        subsets = chain.from_iterable(combinations(slots, size + 1) for size in range(len(slots)))
+        starts = [
+            np.where(np.isin(np.arange(best.count), subset)[:, None], images, best.components)
+            for subset in islice(subsets, self.starts)
+        ]
+        if starts:
+            self.start_from(starts, np.tile(best.shared, (len(starts), 1)))
 
     def edit(self, parents: Sequence[Mode]) -> list[Mode]:
         """One round of edits to `parents`; returns the modes that were new."""
@@ -133,7 +150,7 @@ class Search:
         slack = Spring(*np.zeros((2, self.starts, len(candidates))))
         peaks = jax.device_get(climb_from_best(self.traced, candidates, counts.astype(np.int32), slack))
         new: list[Mode] = []
-        for row in self._distinct(peaks.flat, peaks.log_height, counts):
+        for row in self._distinct(peaks, counts):
             count, height = int(counts[row]), float(peaks.log_height[row])
             rivals = [mode for mode in self.modes if mode.count == count]
             if height < max([mode.log_height for mode in rivals], default=-np.inf) - 2 * RELEVANT:
@@ -155,16 +172,22 @@ class Search:
         self.modes.sort(key=self.log_mass, reverse=True)
         return new
 
-    def _distinct(self, flat: np.ndarray, heights: np.ndarray, counts: np.ndarray) -> list[int]:
+    def _distinct(self, peaks: Peak, counts: np.ndarray) -> list[int]:
         """The highest few climbs of each count, less those that end where a higher one does."""
-        components = self.spec.position(flat.T, counts).components
-        # Two sums over the live slots tell peaks apart whatever their labels, mirror images too.
-        live = components * (np.arange(self.spec.slots)[:, None, None] < counts)
-        marks = np.vstack([live.sum(axis=0), np.abs(live).sum(axis=0), heights / 10])
+        heights, is_live = np.asarray(peaks.log_height), np.arange(self.spec.slots)[:, None, None] < counts
+        precisions = np.diagonal(peaks.local.information, axis1=1, axis2=2)
         with np.errstate(invalid="ignore"):
-            same = (np.abs(marks[:, None] - marks[..., None]) < 0.01).all(axis=0) & (
-                counts[:, None] == counts
+            components, spreads = (
+                self.spec.position(flat.T, counts).components for flat in (peaks.flat, precisions**-0.5)
             )
+            # Sorted by their first parameter, the components of one peak are the same whatever their labels.
+            order = np.argsort(np.where(is_live, components, np.inf)[:, :1], axis=0)
+            marks, reach = (
+                np.take_along_axis(np.where(is_live, part, 0), order, axis=0).reshape(-1, 1, len(counts))
+                for part in (components, np.minimum(6 * spreads, 0.01))
+            )
+            same = (np.abs(marks - marks.swapaxes(1, 2)) <= reach).all(axis=0) & (counts[:, None] == counts)
+            same &= np.abs(heights[:, None] - heights) < 0.1
         rows, taken, is_open = [], Counter[int](), heights > -np.inf
         for row in np.argsort(-heights).tolist():
             if is_open[row] and taken[counts[row]] < MAX_MODES:

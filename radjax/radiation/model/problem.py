@@ -25,9 +25,9 @@ from radjax.radiation.model.ranges import Range, Scales, default_strengths
 from radjax.radiation.model.readings import Readings, padded_size
 from radjax.radiation.model.region import Axes, default_region, given_region
 from radjax.radiation.model.response import SOURCE_PARAMETERS, InverseSquare, Response, UsersResponse
-from radjax.radiation.model.suggestions import suggest_sources
+from radjax.radiation.model.suggestions import mirror_images, suggest_sources
 from radjax.radiation.survey.dropouts import split_dropouts
-from radjax.radiation.survey.neighbours import typical_spacing
+from radjax.radiation.survey.neighbours import nearest, typical_spacing
 from radjax.radiation.survey.survey import Survey
 
 LEAST_FOR_FIELD = 48  # Fewer readings cannot tell a background field from model error.
@@ -189,11 +189,16 @@ class Problem:
             residuals=residuals,
             amount="strength",
             moves=(gibbs_amount,) if is_linear and family in ("uniform", "bernoulliuniform") else (),
-            suggest=partial(suggest_sources, self.scales.spacing.gap),
+            suggest=partial(suggest_sources, self.scales.spacing.gap, self._neighbours),
+            mirror=mirror_images,
             log_likelihood_offset=self.noise.offset(readings),
             work=int(readings.counts.size * work),
             measurements=len(self.survey),
         )
+
+    @cached_property
+    def _neighbours(self) -> np.ndarray:
+        return nearest(np.column_stack([self.survey.x, self.survey.y]), 6)[1]
 
     @property
     def _constant_background(self) -> Background:

@@ -1,26 +1,36 @@
-"""Where the search should try one more source."""
+"""Where the search should try one more source, or the other side of the track."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from radjax.radiation.model.readings import WINDOW, Readings
 
+LEAST_FOR_LINE = 8  # Readings.
+STRAIGHT = 0.9  # That allows a line about a quarter as wide as it is long.
+
 
 def suggest_sources(
-    gap: float, rng: np.random.Generator, size: int, residuals: np.ndarray, data: tuple[object, Readings]
+    gap: float,
+    around: np.ndarray,
+    rng: np.random.Generator,
+    size: int,
+    residuals: np.ndarray,
+    data: tuple[object, Readings],
 ) -> dict[str, np.ndarray]:
     """Sources near the readings that the fit leaves too high, about strong enough to explain them.
 
-    `gap` is the typical distance to a reading, and the other arguments are those of `Model.suggest`.
+    `gap` is the typical distance to a reading, and `around` has each one's nearest others. The remaining
+    arguments are those of `Model.suggest`.
     """
     _, readings = data
     of_counts = residuals[: readings.counts.size].reshape(readings.counts.shape).astype(float)
-    excess = np.nan_to_num(of_counts).sum(WINDOW).clip(0, 1e6)
-    # Half the guesses follow the excess closely; the rest keep an eye on milder ones.
-    appeal = sum(
-        weights / weights.sum()
-        for weights in (excess**2 + 1e-9 * readings.weight, excess**8 + 1e-9 * readings.weight)
-    )
-    near = rng.choice(len(excess), size, p=appeal / 2)
+    signed = np.nan_to_num(of_counts).sum(WINDOW).clip(-1e6, 1e6)[: len(around)]
+    # Under heavy tails no residual is large, so in a long survey a source stands out only as a group of them.
+    excess, together = signed.clip(0), (signed + signed[around].sum(axis=1)).clip(0)
+    # Some guesses follow the excess closely; the rest keep an eye on milder ones.
+    appeals = [weights + 1e-9 for weights in (excess**2, excess**8, together**16)]
+    near = rng.choice(len(excess), size, p=np.mean([weights / weights.sum() for weights in appeals], axis=0))
     distance, angle = 2 * gap * np.exp(rng.uniform(-3, 1, size)), rng.uniform(0, 2 * np.pi, size)
     counts = readings.counts.sum(WINDOW)[near] + 1
     least = np.minimum(np.sqrt(counts) * np.maximum(excess[near], 0.5), counts)
@@ -32,3 +42,18 @@ def suggest_sources(
         / (readings.exposure * readings.efficiency.sum(WINDOW))[near]
         * (distance**2 + readings.height_squared[near]),
     }
+
+
+def mirror_images(sources: Mapping[str, np.ndarray], data: tuple[object, Readings]) -> dict[str, np.ndarray]:
+    """`Model.mirror`: each source reflected in the track; NaN if its nearest readings are no line."""
+    _, readings = data
+    places, images = (readings.x + 1j * readings.y)[readings.weight > 0], []
+    for source in sources["x"] + 1j * sources["y"]:
+        distances = np.abs(places - source)
+        near = places[distances <= max(3 * distances.min(), np.sort(distances)[:LEAST_FOR_LINE][-1])]
+        centre, offsets = near.mean(), near - near.mean()
+        # The mean square points along twice the line's angle, and is as large as can be only on a line.
+        square = np.mean(offsets**2)
+        is_line = abs(square) > STRAIGHT * np.mean(np.abs(offsets) ** 2)
+        images.append(centre + np.conj(source - centre) * square / abs(square) if is_line else np.nan)
+    return {**sources, "x": np.real(images), "y": np.imag(images)}
