@@ -47,29 +47,7 @@ _HOMES = {
     "study": "sweeping",
     "sweep": "sweeping",
 }
-__all__ = [
-    "InputError",
-    "Measurements",
-    "Model",
-    "RadjaxError",
-    "Response",
-    "Result",
-    "SamplingError",
-    "Scene",
-    "Survey",
-    "Sweep",
-    "best_fit",
-    "find_cracks",
-    "infer",
-    "load",
-    "locate",
-    "plan",
-    "read_survey",
-    "simulate",
-    "simulate_cracks",
-    "study",
-    "sweep",
-]
+__all__ = ["InputError", "RadjaxError", "SamplingError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

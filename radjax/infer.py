@@ -12,7 +12,7 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.inference.samplers.base import Run
 from radjax.inference.samples import Progress, Samples
-from radjax.inference.sampling import Sampling, sampling_for
+from radjax.inference.sampling import Sampling
 from radjax.inference.search.missed_modes import missed_warning, misses_a_mode, search_further
 from radjax.inference.search.search import Search
 from radjax.model.checks import capped, prepare
@@ -65,24 +65,21 @@ def infer(
         >>> radjax.infer(model).count_probabilities
     """
     task = _Fixed(capped(model))
-    sampling = sampling_for(
-        {"model": task.model, "start": start},
-        method=method,
-        guide=guide,
-        particles=particles,
-        seed=seed,
-        device=device,
-        precision=precision,
-        checkpoint=checkpoint,
-        progress=progress,
-        **options,
-    )
+    options |= {"method": method, "guide": guide, "particles": particles, "seed": seed, "progress": progress}
+    options |= {"device": device, "precision": precision, "checkpoint": checkpoint}
+    sampling = Sampling({"model": task.model, "start": start}, **options)
     return solve(task, start, sampling)[1]
 
 
 def best_fit(model: Model, *, start: Mapping[str, Any] | None = None, seed: int = 0) -> Scene:
-    """The posterior's heaviest mode, as a scene of NumPy arrays. It is `infer`'s search, with no sampling."""
-    search = _loop(_Fixed(capped(model), is_sampled=False), start, sampling_for({}, seed=seed)).search
+    """The posterior's heaviest mode, as a scene of NumPy arrays. It is `infer`'s search, with no sampling.
+
+    `model`, `start` and `seed` are as for `radjax.infer`.
+
+    Example:
+        >>> radjax.best_fit(model).components["centre"]
+    """
+    search = _loop(_Fixed(capped(model), is_sampled=False), start, Sampling({}, seed=seed)).search
     if search is None or not search.modes:
         raise InputError("this likelihood has no gradient to climb; use radjax.infer, which needs none.")
     return search.best_scene()
@@ -190,7 +187,7 @@ def _sample_and_check(attempt: _Attempt, sampling: Sampling) -> tuple[StrEnum, _
     if may_rise and broadcast_decision(is_unresolved(model, result.estimates, samples.log_likelihood)):
         return Status.NEEDS_FLOAT64, _first_attempt(task, model, attempt.start, "float64")
     result.warnings.extend(doubts)
-    result.diagnostics.update(guided=is_guided, reruns=attempt.reruns)
+    result.diagnostics.update(method=sampling.settings["method"], guided=is_guided, reruns=attempt.reruns)
     result.settings.update(sampling.settings, guide=is_guided, precision=precision)
     status, task, start = task.after_sampling(result)
     if status is not Status.ACCEPTED:

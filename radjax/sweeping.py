@@ -85,15 +85,8 @@ def sweep(
             f"the job is a {type(job).__name__}; give radjax.locate, radjax.find_cracks, a Model or a "
             "function first, and its data after it."
         )
-    first = (
-        ["data"]
-        if isinstance(job, Model)
-        else ["survey"]
-        if job is locate
-        else ["voltages"]
-        if job is find_cracks
-        else keywords_of(job)
-    )
+    own = ["survey"] if job is locate else ["voltages"] if job is find_cracks else None
+    first = own or (["data"] if isinstance(job, Model) else keywords_of(job))
     if len(data) > 1:
         raise InputError("only one argument may follow the job; give the others by name.")
     fixed = dict(zip(first, data, strict=False)) | fixed
@@ -101,7 +94,7 @@ def sweep(
     asked = [*design.names, *fixed]
     if isinstance(job, Model):
         described = model_job(job)
-    elif job is locate or job is find_cracks:
+    elif own:
         described = _locating() if job is locate else _finding()
     else:
         described = function_job(job, (fixed | cell for cell in design.cells), asked)
@@ -132,6 +125,9 @@ def study(
         repeats: Surveys a cell.
         seed: That of the first survey. Every cell uses the same seeds.
         checkpoint, progress: As for `radjax.sweep`.
+
+    Example:
+        >>> radjax.study([(40, 50, 300)], vary={"exposure": [1, 10]}, repeats=20).summary()
     """
     if not (isinstance(repeats, Integral) and isinstance(seed, Integral) and repeats > 0):
         raise InputError(f"repeats is {repeats} and seed {seed}; give whole numbers, and 1 or more repeats.")
@@ -144,15 +140,8 @@ def study(
             settings["positions"] = positions(settings["positions"])
         return trial(**settings)
 
-    assumable = SURVEY_KEYWORDS
-    names = {
-        "truth",
-        "strength",
-        "within",
-        *SIMULATED,
-        *assumable,
-        *(f"assumed_{n}" for n in assumable if n in SIMULATED),
-    }
+    names = {"truth", "strength", "within", *SIMULATED, *SURVEY_KEYWORDS}
+    names |= {f"assumed_{name}" for name in SURVEY_KEYWORDS if name in SIMULATED}
     units = SURVEY_UNITS | {f"assumed_{name}": unit for name, unit in SURVEY_UNITS.items()}
     units["strength"] = "µSv·m²/h" if "calibration" in {*vary, *fixed} else "cps at 1 m"
     trials = run_sweep(

@@ -13,14 +13,14 @@ from cases import DATA, THREE_FREE
 
 import radjax
 from radjax.inference.samplers import guided_smc
-from radjax.inference.sampling import sampling_for
+from radjax.inference.sampling import Sampling
 from radjax.model import priors
 from radjax.runtime.checkpoint import Checkpoint
 from radjax.runtime.sharding import Sharding
 
 
 def opened(path, device=None, **given):
-    checkpoint = sampling_for(given, checkpoint=path, device=device).checkpoint
+    checkpoint = Sampling(given, checkpoint=path, device=device).checkpoint
     checkpoint.keep("island", 1)
     checkpoint.write()
     return checkpoint

@@ -21,7 +21,7 @@ from radjax.errors import InputError
 from radjax.infer import solve
 from radjax.inference.moves.random_walk import nudge_shared
 from radjax.inference.samples import Progress
-from radjax.inference.sampling import sampling_for
+from radjax.inference.sampling import Sampling
 from radjax.model.priors import Prior
 from radjax.results.result import Result
 from radjax.runtime.devices import placed
@@ -95,7 +95,7 @@ def find_cracks(
         nuisances = (nudge_shared,) * (len(shared_priors(voltages, assumed)) - 1)
         guide = False
         options |= {"temperatures": moves.TEMPERATURES, "moves": moves.PAPER_SWEEP + nuisances}
-    sampling = sampling_for(
+    sampling = Sampling(
         inputs, method=method, guide=guide, particles=particles, seed=seed, progress=progress, **options
     )
 

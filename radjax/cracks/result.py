@@ -59,10 +59,6 @@ class CrackResult(Layouts):
             given["variance_prior"] = priors.from_quantiles(record.arrays["variance_quantiles"])
         rows = np.column_stack([seen[role] for role in ROLES])
         columns = seen["electrode_angle"], rows, seen["current"], seen["voltage"], seen.get("reference")
+        measured = Measurements(settings["voltages"], *columns)
         order, row_weight = self.diagnostics["order"], self.diagnostics["row_weight"]
-        return replace(
-            self,
-            problem=Problem(
-                Measurements(settings["voltages"], *columns), Assumptions(**given), order, row_weight
-            ),
-        )
+        return replace(self, problem=Problem(measured, Assumptions(**given), order, row_weight))

@@ -55,12 +55,8 @@ class Finding(Task):
         # Powers of two, because each order is a new compilation.
         order = assumed.order or max(2 ** (needed.order - 1).bit_length(), problem.order)
         # Cracks crowd into a thick object until they touch, and no order makes that a right model.
-        is_thick = (
-            problem.row_weight < 1
-            and assumed.cracks is None
-            and result.count == assumed.cap
-            and not fit["passed"]
-        )
+        is_full = assumed.cracks is None and result.count == assumed.cap
+        is_thick = is_full and problem.row_weight < 1 and not fit["passed"]
         if is_thick or (order == problem.order and fit["row_weight"] < 2 * problem.row_weight):
             return Verdict(Status.ACCEPTED, replace(self, checks=Checks(fit, fitted, needed.error)))
         revised = replace(problem, order=order, row_weight=max(problem.row_weight, fit["row_weight"]))

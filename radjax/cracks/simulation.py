@@ -36,13 +36,22 @@ def simulate_cracks(
 ) -> pd.DataFrame:
     """A table of `source,sink,plus,minus,current,voltage` for a disk of unit conductivity.
 
-    `cracks` has a row of x1, y1, x2, y2 for each, in the units of `radius`, and may be empty. `patterns`
-    is a list of (source, sink), counting from 1, or a number: the paper's pattern (51 to 9 of 60) turned
-    that many times, evenly, around the disk. Every neighbouring pair of undriven electrodes is sensed,
-    with Gaussian noise.
+    Every neighbouring pair of undriven electrodes is sensed.
+
+    Args:
+        cracks: A row of x1, y1, x2, y2 for each, in the units of `radius`. It may be empty.
+        electrodes, kind, radius: As for `radjax.find_cracks`.
+        patterns: A list of (source, sink), counting from 1; or a number, for the paper's pattern
+            (51 to 9 of 60) turned that many times, evenly, around the disk.
+        current: Of each pattern.
+        noise_variance: Of the Gaussian noise on each voltage.
+        seed: The same seed gives the same noise.
+
+    Example:
+        >>> table = radjax.simulate_cracks([(0.2, 0.1, 0.7, 0.4)], electrodes=16)
     """
     if kind not in GAIN:
-        raise InputError(f"kind is {kind!r}; choose {' or '.join(GAIN)}.")
+        raise InputError(f"`kind` is {kind!r}; choose {' or '.join(GAIN)}.")
     for name, value, ok, wanted in (
         ("radius", radius, 0 < radius < np.inf, "a positive number"),
         ("current", current, 0 < abs(current) < np.inf, "a finite number other than 0"),
@@ -50,7 +59,7 @@ def simulate_cracks(
         ("seed", seed, isinstance(seed, int | np.integer) and seed >= 0, "a whole number, 0 or more"),
     ):
         if not ok:
-            raise InputError(f"{name} is {value}; give {wanted}.")
+            raise InputError(f"`{name}` is {value}; give {wanted}.")
     cracks, angles = _in_unit_disk(cracks, radius), electrode_angles(electrodes)
     rows = _rows(_drives(patterns, len(angles)), len(angles))
     protocol = Protocol.from_rows(angles, rows - 1, current)

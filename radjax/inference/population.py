@@ -42,7 +42,7 @@ def default_moves(spec: StaticSpec, guided: bool = True) -> tuple[Move, ...]:
 def block_size(spec: StaticSpec, particles: int) -> int:
     """How many particles are evaluated at once: within a CPU's cache, or enough to fill a GPU."""
     room = 2**19 if on_cpu() else device_bytes() // 128
-    # Where each particle is dear, filling the vector lanes matters more than the nearest cache.
+    # Where the likelihood is expensive, filling the vector lanes matters more than the nearest cache.
     most = max(room // spec.work, min(8 * room // spec.work, 128), 1)
     return next(size for size in range(min(most, particles), 0, -1) if particles % size == 0)
 

@@ -35,6 +35,13 @@ class Samples:
     power: float = 1.0  # The posterior and the evidence are those of the likelihood to this power.
     guide_is_poor: bool = False  # The run stopped early, and these draws only show where to search further.
 
+    @property
+    def r_hat(self) -> float:
+        """The larger of the count's and the log-likelihood's, between the chains."""
+        return max(
+            potential_scale_reduction(v.reshape(self.chains, -1)) for v in (self.count, self.log_likelihood)
+        )
+
 
 def pooled(runs: list[Samples], *summed: str) -> Samples:
     """Independent runs of one size as one. The diagnostics are the first's, but for those in `summed`."""
@@ -47,9 +54,6 @@ def pooled(runs: list[Samples], *summed: str) -> Samples:
     chains, log_evidences = sum(run.chains for run in runs), np.array([run.log_evidence for run in runs])
     stated = np.mean([run.log_evidence_error**2 for run in runs])
     diagnostics = {name: sum(run.diagnostics[name] for run in runs) for name in summed}
-    diagnostics["r_hat"] = max(
-        potential_scale_reduction(v.reshape(chains, -1)) for v in (count, log_likelihood)
-    )
     return replace(
         runs[0],
         flat=flat,

@@ -64,7 +64,7 @@ def reweight(
 
 
 def effective_size(weights: np.ndarray) -> float:
-    """How many independent draws these weights are worth."""
+    """The effective sample size, (Σw)² / Σw²."""
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 

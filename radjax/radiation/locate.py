@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from radjax.inference.samples import Progress
-from radjax.inference.sampling import sampling_for
+from radjax.inference.sampling import Sampling
 from radjax.model.priors import CountPrior, Prior
 from radjax.radiation.model.assumptions import Assumptions
 from radjax.radiation.model.response import SOURCE_PARAMETERS, Response
@@ -107,18 +107,13 @@ def locate(
         smooth_background=smooth_background,
         shielding=shielding,
     )
-    reading: dict[str, Any] = {
-        "column": column,
-        "exposure": exposure,
-        "calibration": calibration,
-        "dose_unit": dose_unit,
-        "detector": detector,
-    }
+    reading: dict[str, Any] = {"column": column, "exposure": exposure, "calibration": calibration}
+    reading |= {"dose_unit": dose_unit, "detector": detector}
     inputs = {"survey": survey, "background": background, "start": start, **reading, **vars(assumed)}
     survey = read_survey(survey, **reading)
     measured = None if background is None else read_survey(background, positions=False, **reading)
     known = None if start is None else dict(zip(SOURCE_PARAMETERS, np.reshape(start, (-1, 3)).T, strict=True))
-    sampling = sampling_for(
+    sampling = Sampling(
         inputs, method=method, guide=guide, particles=particles, seed=seed, progress=progress, **options
     )
     result = solve_survey(survey, measured, assumed, known, sampling).recast(SourceResult)

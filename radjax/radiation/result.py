@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from radjax.errors import InputError
-from radjax.inference.sampling import KEYWORDS, sampling_for
+from radjax.inference.sampling import KEYWORDS, Sampling
 from radjax.radiation import format_1
 from radjax.radiation.analysis import detection_limit, planning
 from radjax.radiation.analysis.plan import Plan
@@ -67,20 +67,14 @@ class SourceResult(Findings):
             >>> result = result.update("second_pass.csv")
         """
         problem, assumed = self.problem, self.problem.assumptions
-        new = read_survey(
-            readings,
-            column=column,
-            exposure=exposure,
-            calibration=assumed.calibration,
-            dose_unit=dose_unit,
-            detector=detector,
-        )
+        reading: dict[str, Any] = {"exposure": exposure, "dose_unit": dose_unit, "detector": detector}
+        new = read_survey(readings, column=column, calibration=assumed.calibration, **reading)
         both = joined(problem, new)
         sampling = {name: value for name, value in self.settings.items() if name in KEYWORDS}
         sampling |= {"particles": particles} | ({} if seed is None else {"seed": seed})
         start = mean_scene(self).components if self.count else None
         updated = solve_survey(
-            both, problem.measured_background, assumed, start, sampling_for({}, **sampling)
+            both, problem.measured_background, assumed, start, Sampling({}, **sampling)
         ).recast(SourceResult)
         if repeats(problem.survey, both.select(np.arange(len(both))[-len(new) :]).pooled()):
             updated.warnings.append(
@@ -126,7 +120,7 @@ class SourceResult(Findings):
             return [
                 "No upper limit: in part of the region, a source of any strength could pass for background."
             ]
-        worst, median = (f"{float(f'{limit[name]:.2g}'):g}" for name in ("strength", "median"))
+        worst, median = (detection_limit.rounded(limit[name]) for name in ("strength", "median"))
         return [
             f"Upper limit: a bare source of {worst} {self.units['strength']} or more would have been found "
             f"anywhere in the region, with probability {limit['probability']}. "

@@ -115,13 +115,8 @@ def true_model(
         else UsersResponse.of(response, Axes((0.0, 0.0)))
     )
     shared = {name: np.median(tabulate(prior, name)) for name, prior in own.shared_priors.items()}
-    components = dict(
-        zip(
-            [*SOURCE_PARAMETERS, *own.source_priors],
-            np.reshape(sources, (len(sources), 3 + len(own.source_priors))).T,
-            strict=True,
-        )
-    )
+    names = [*SOURCE_PARAMETERS, *own.source_priors]
+    components = dict(zip(names, np.reshape(sources, (len(sources), len(names))).T, strict=True))
     model = RadiationModel(own, Instrument(dead_time or None), Background("background_scale"), Poisson)
     return model, Scene(components, np.ones(len(sources), bool), shared | {"background_scale": 1.0})
 
@@ -129,16 +124,8 @@ def true_model(
 def true_readings(places: np.ndarray, exposure: Any, efficiency: Any, background_rate: Any) -> Readings:
     """Readings yet to be taken, at rows of (x, y) or (x, y, z)."""
     ones, height_squared = np.ones((1, len(places))), (places[:, 2:] ** 2).sum(axis=1) + 1e-30
-    return Readings(
-        places[:, 0],
-        places[:, 1],
-        height_squared,
-        exposure * ones[0],
-        ones[0],
-        None,
-        efficiency * ones,
-        background_rate * ones,
-    )
+    x, y, weight, seconds = places[:, 0], places[:, 1], ones[0], exposure * ones[0]
+    return Readings(x, y, height_squared, seconds, weight, None, efficiency * ones, background_rate * ones)
 
 
 def _places(

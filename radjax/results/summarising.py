@@ -33,6 +33,7 @@ def summarise(model: Model, traced: TracedModel, samples: Samples) -> Result:
     mean_log_likelihood = samples.mean_log_likelihood
     if mean_log_likelihood is None:
         mean_log_likelihood = float(samples.log_likelihood.mean(dtype=float))
+    diagnostics = {"r_hat": samples.r_hat, **samples.diagnostics, "device": describe_devices()}
     return Result(
         count=count,
         count_probabilities=probabilities,
@@ -44,10 +45,10 @@ def summarise(model: Model, traced: TracedModel, samples: Samples) -> Result:
             for name, array in draws.items()
         },
         parameters=list(spec.names),
-        diagnostics=samples.diagnostics | {"device": describe_devices()},
+        diagnostics=diagnostics,
         traces=samples.traces,
         problem=model,
-        warnings=samples.warnings + _doubts(traced, samples, probabilities),
+        warnings=samples.warnings + _doubts(traced, samples, probabilities, diagnostics["r_hat"]),
     )
 
 
@@ -74,9 +75,9 @@ def _relabelled_values(traced: TracedModel, samples: Samples, count: int) -> dic
     return {**scene.components, **scene.shared}
 
 
-def _doubts(traced: TracedModel, samples: Samples, probabilities: np.ndarray) -> list[str]:
+def _doubts(traced: TracedModel, samples: Samples, probabilities: np.ndarray, r_hat: float) -> list[str]:
     spec, doubts = traced.spec, []
-    if samples.diagnostics["r_hat"] > CONVERGED or samples.log_evidence_error > 0.5:
+    if r_hat > CONVERGED or samples.log_evidence_error > 0.5:
         doubts.append("Independent runs disagree, so the probabilities are rough; use more particles.")
     if spec.count_is_free and probabilities[-1] > 0.5 and len(probabilities) > 2:
         doubts.append(f"The count presses on its upper limit of {len(probabilities) - 1}; there may be more.")

@@ -48,7 +48,7 @@ def make_key(*seeds: int) -> PRNGKeyArray:
 
 
 def key_words(*seeds: int) -> np.ndarray:
-    """The same as plain numbers, which can be saved and dealt to devices."""
+    """The same as plain numbers, which can be saved and sent to devices."""
     return np.random.SeedSequence(seeds).generate_state(2)
 
 

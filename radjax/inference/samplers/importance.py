@@ -10,7 +10,7 @@ import numpy as np
 from radjax.inference import smc
 from radjax.inference.samplers.base import Run
 from radjax.inference.samplers.islands import ISLANDS
-from radjax.inference.samples import Samples, count_variance, nan_warning, pooled, potential_scale_reduction
+from radjax.inference.samples import Samples, count_variance, nan_warning, pooled
 from radjax.inference.target import Target
 from radjax.inference.tempering import copies, effective_size
 from radjax.runtime.devices import broadcast_decision
@@ -33,31 +33,12 @@ def importance_sample(run: Run, target: Target, size: int, moves: tuple) -> Samp
         group = saved or _group(run, target, size, moves, number)
         if group is None:
             return None
-        flat, count, log_likelihood, (log_evidence, error, effective, nans) = run.saved(
-            f"group {number}", group
-        )
-        diagnostics = {
-            "method": "smc",
-            "particles": len(count),
-            "islands": ISLANDS,
-            "effective_draws": float(effective),
-            "stages": 1,
-            "sweeps": 0,
-            "r_hat": potential_scale_reduction(log_likelihood.reshape(ISLANDS, size)),
-            "acceptance": {},
-        }
-        groups.append(
-            Samples(
-                flat,
-                count,
-                log_likelihood,
-                ISLANDS,
-                float(log_evidence),
-                float(error),
-                diagnostics,
-                nan_warning(nans),
-            )
-        )
+        flat, count, log_likelihood, figures = run.saved(f"group {number}", group)
+        log_evidence, error, effective, nans = figures.tolist()
+        diagnostics = {"particles": len(count), "islands": ISLANDS, "effective_draws": effective}
+        diagnostics |= {"stages": 1, "sweeps": 0, "acceptance": {}}
+        draws = flat, count, log_likelihood
+        groups.append(Samples(*draws, ISLANDS, log_evidence, error, diagnostics, nan_warning(nans)))
         if saved is None:
             run.progress(len(groups) / wanted)
     return pooled(groups, "particles", "islands", "effective_draws")
@@ -66,9 +47,9 @@ def importance_sample(run: Run, target: Target, size: int, moves: tuple) -> Samp
 def _group(run: Run, target: Target, size: int, moves: tuple, number: int) -> list[np.ndarray] | None:
     """The draws' coordinates, counts and log-likelihoods, and an array of four figures about them."""
     batches: list[tuple] = []
-    needed, lanes = math.ceil(TARGET_ESS * ISLANDS), max(run.sharding.size, 2)
+    needed, workers = math.ceil(TARGET_ESS * ISLANDS), max(run.sharding.size, 2)
     while len(batches) < needed:
-        batch_numbers = range(len(batches), math.ceil(needed / lanes) * lanes)
+        batch_numbers = range(len(batches), math.ceil(needed / workers) * workers)
         keys = [key_words(*run.seed, FIRST_BATCH + batch, number) for batch in batch_numbers]
         batches += run.sharding.map(smc.start, keys, target, keep=_without_caches, size=size, moves=moves)
         log_weights, count = (np.concatenate([batch[part] for batch in batches]) for part in (0, 1))

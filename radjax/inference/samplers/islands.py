@@ -86,7 +86,6 @@ class Islands:
         tally = np.sum([island.tally for island in islands], axis=0, dtype=float)
         alive = np.isfinite(log_likelihoods).all(axis=1)
         diagnostics = {
-            "method": "smc",
             "particles": total,
             "islands": chains,
             "effective_islands": float(1 / (pooled.shares**2).sum()),

@@ -40,7 +40,7 @@ def anneal(chains: Chains, betas: np.ndarray | None, iterations: int) -> tuple[L
         raise SamplingError(f"the ladder reached only β = {beta:.3g}; check the model's noise level.")
     found, log_evidences, steps = np.array(rungs, float).T
     shares = time_shares(len(found), betas is None)
-    # Dealt in a random order, so that every group of chains starts on all rungs.
+    # Assigned in a random order, so that every group of chains starts on all rungs.
     marks = (chains.rng.permutation(len(chains)) + 0.5) / len(chains)
     picks = np.searchsorted(np.cumsum(shares), marks) * len(chains) + np.arange(len(chains))
     chains.particles = jax.tree.map(lambda leaf: leaf[..., picks], join(states))

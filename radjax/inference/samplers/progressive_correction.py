@@ -28,7 +28,6 @@ from radjax.inference.samples import (
     Samples,
     nan_warning,
     nothing_possible,
-    potential_scale_reduction,
 )
 from radjax.inference.search.modes import Mode
 from radjax.inference.search.search import RELEVANT, Search
@@ -168,10 +167,8 @@ def _choose(search: Search, fits: dict[int, Fit], penalty: float, alpha: float, 
         log_evidence,
         float(np.linalg.norm(shares * [fit.log_evidence_error for fit in fits.values()])),
         diagnostics={
-            "method": "pc",
             "particles": len(fit.log_likelihood),
             "stages": fit.stages,
-            "r_hat": potential_scale_reduction(fit.log_likelihood.reshape(CHAINS, -1)),
             "description_lengths": listed(lengths),
             "log_bayes_factors": listed({count: value - reference for count, value in by_count.items()}),
         },

@@ -30,7 +30,6 @@ from radjax.inference.samples import (
     nan_warning,
     nothing_possible,
     pooled,
-    potential_scale_reduction,
 )
 from radjax.inference.search.search import Search
 from radjax.inference.target import PARTICLE_STRUCTURE, Particle, Target
@@ -166,11 +165,9 @@ def _samples(part: Part, constant: float, moves: tuple[Move, ...]) -> Samples:
         # Members that are all alike let rule 3.14 leap. The weights cannot show that, but the two sums part.
         log_evidence_error=max(schedule.evidence_error(size), abs(one_sided - trapezoid)),
         diagnostics={
-            "method": "rjmcmc",
             "particles": size,
             "draws": counts.size,
             "stages": int(schedule.stages),
-            "r_hat": max(potential_scale_reduction(counts), potential_scale_reduction(log_likelihoods)),
             "acceptance": acceptance_rates(end.tally, moves),
             "thermodynamic_log_evidence": {"one_sided": one_sided, "trapezoid": trapezoid},
         },
@@ -219,12 +216,7 @@ def _iterate(
         after = now._replace(
             particles=particles, schedule=schedule, iteration=now.iteration + 1, tally=now.tally + tally
         )
-        return after, Record(
-            position.flatten(),
-            position.count,
-            particles.log_likelihood,
-            schedule.beta,
-            particles.log_weight.mean(),
-        )
+        draws = position.flatten(), position.count, particles.log_likelihood
+        return after, Record(*draws, schedule.beta, particles.log_weight.mean())
 
     return jax.lax.scan(once, ensemble, length=length)

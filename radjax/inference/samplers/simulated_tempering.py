@@ -39,7 +39,6 @@ from radjax.inference.samples import (
     Samples,
     nan_warning,
     nothing_possible,
-    potential_scale_reduction,
 )
 from radjax.inference.search.search import Search
 from radjax.inference.target import Particle, Target
@@ -151,7 +150,6 @@ def _samples(
     visits = np.exp(np.logaddexp.reduce(sums[0], axis=-1))
     crossings = sum(np.count_nonzero(np.diff(own[(own == 0) | (own == len(visits) - 1)])) for own in rungs)
     diagnostics = {
-        "method": "tempering",
         "particles": len(order),
         "chains": len(chains),
         "iterations": chains.iterations * len(chains) + rungs.size,
@@ -159,7 +157,6 @@ def _samples(
         "time_shares": (visits / visits.sum()).tolist(),
         "smallest_steps": ladder.steps.tolist(),
         "round_trips": int(crossings) // 2,
-        "r_hat": max(potential_scale_reduction(v.reshape(GROUPS, -1)) for v in (count, log_likelihood)),
         "acceptance": acceptance_rates(tally, chains.moves),
     }
     warnings = nan_warning(tally[:, 2].sum())

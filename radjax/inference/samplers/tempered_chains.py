@@ -82,16 +82,9 @@ class Chains:
         """The chains in a block for each device or core, with fresh keys."""
         parts = 2 ** max(self.sharding.size.bit_length() - 1, on_cpu())
         width = int(np.clip(len(self) // parts, GROUPS, LARGEST_ON_CPU if on_cpu() else None))
-        tally = np.zeros((len(set(self.moves)), 3), self.particles.log_likelihood.dtype)
-        return [
-            Block(
-                self.key(),
-                jax.tree.map(itemgetter((..., slice(first, first + width))), self.particles),
-                np.int32(0),
-                tally,
-            )  # type: ignore[arg-type]
-            for first in range(0, len(self), width)
-        ]
+        start = np.int32(0), np.zeros((len(set(self.moves)), 3), self.particles.log_likelihood.dtype)
+        shares = (itemgetter((..., slice(first, first + width))) for first in range(0, len(self), width))
+        return [Block(self.key(), jax.tree.map(share, self.particles), *start) for share in shares]
 
     def advance(self, ladder: Ladder, iterations: int) -> Record:
         """Run every chain for up to `SEGMENT` iterations."""

@@ -201,6 +201,6 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
         start, jnp.full((), -jnp.inf, start.dtype), Quadratic(0 * start, identity, jnp.zeros(residuals.size))
     )
     carry = 0, nowhere, start, jnp.full_like(start, 0.05), False
-    # Where steps are dear, a promising climb is left for the search's next round to finish.
+    # Where steps are expensive, a promising climb is left for the search's next round to finish.
     most = 24 if spec.work <= 2**16 else 14
     return jax.lax.while_loop(lambda carry: (carry[0] < most) & ~carry[-1], iterate, carry)[1]

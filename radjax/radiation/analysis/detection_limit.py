@@ -15,7 +15,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -67,13 +67,9 @@ class DetectionLimit:
         return plot_limit(self.result, self.x, self.y, self.strength, self.probability, ax)
 
     def __repr__(self) -> str:
-        low, median, high = (f"{rounded(value):g}" for value in np.sort(self.strength, None)[self._ranks])
+        low, median, high = map(rounded, np.sort(self.strength, None)[[0, self.strength.size // 2, -1]])
         unit = self.result.units["strength"]
         return f"{100 * self.probability:g}% detection limit: {low} to {high} {unit}, median {median}"
-
-    @property
-    def _ranks(self) -> list[int]:
-        return [0, self.strength.size // 2, -1]
 
 
 def detection_limit(
@@ -112,9 +108,9 @@ def upper_limit(result: Findings) -> dict[str, float | None]:
     }
 
 
-def rounded(strength: float) -> float:
+def rounded(strength: float) -> str:
     """To the two digits that a limit is good for."""
-    return float(f"{strength:.2g}")
+    return f"{float(f'{strength:.2g}'):g}"
 
 
 class _Linearised:
@@ -140,18 +136,14 @@ class _Linearised:
         self.typical = {
             name: np.median(priors.tabulate(prior, name)) for name, prior in model.component.items()
         }
-        self.model, self.scene, self.readings = (
-            problem.model,
-            mean_scene(result, problem.axes),
-            _some_readings(problem),
-        )
+        self.model, self.readings = problem.model, _some_readings(problem)
+        self.scene = mean_scene(result, problem.axes)
         self.noise = self.model.predict(self.scene, self.readings).gross()
         self.mean = self.noise.mean
         self.scale = np.sqrt(self.readings.weight / (self.noise.variance + 1e-3))
         self.slack = self._slack()
-        self.rivals = self._signature(
-            *cell_centres(problem.ranges["x"], problem.ranges["y"], RIVALS)
-        ).unabsorbed
+        grid = cell_centres(problem.ranges["x"], problem.ranges["y"], RIVALS)
+        self.rivals = self._signature(*grid).unabsorbed
         self.rivals_squared = self.rivals**2
 
     def limits(self, x: np.ndarray, y: np.ndarray, score: float) -> np.ndarray:
@@ -214,11 +206,8 @@ class _Linearised:
         signals, remainders = [], []
         for rows in np.array_split(np.arange(len(x)), math.ceil(len(x) * len(self.mean) / ROOM)):
             values: dict[str, Any] = self.typical | {"x": x[rows], "y": y[rows], "strength": 1.0}
-            probe = Scene(
-                {name: np.reshape(value, (1, -1, 1, 1)) for name, value in values.items()},
-                True,
-                self.scene.shared,
-            )
+            values = {name: np.reshape(value, (1, -1, 1, 1)) for name, value in values.items()}
+            probe = Scene(values, True, self.scene.shared)
             signal = ideal.expected(probe, self.readings).signal.sum(WINDOW)
             change = signal if predictor is None else signal - level * predictor.linear(signal / level)
             signals.append(signal * slope)

@@ -161,7 +161,7 @@ def _judge(cells: _Cells, highest_level: float, is_single: bool) -> tuple[np.nda
     median = np.median(levels, axis=1)
     cap = (median + 2 * np.sqrt(median / cells.size) + 2 / cells.size)[:, None]
     background = np.maximum(median, np.minimum(levels, cap).mean(axis=1)).clip(1 / size)
-    # The surroundings already hold the sources' skirts.
+    # The surroundings already hold the sources' flanks.
     allowed = background + MISFIT * (signal - np.median(signal[around], axis=1)).clip(0)
     allowed = np.minimum(allowed, highest_level + MISFIT * signal)
     doubt = 1 / (background * size)

@@ -18,9 +18,7 @@ class Signature(NamedTuple):
     """The counts that a source of unit strength adds, as place × reading."""
 
     signal: np.ndarray
-    unabsorbed: (
-        np.ndarray
-    )  # What remains after the field, the background and the known sources have adjusted.
+    unabsorbed: np.ndarray  # What remains once the background and the known sources have adjusted.
 
 
 class Subsample(NamedTuple):

@@ -27,16 +27,9 @@ def shielding_allowance(problem: Problem, result: Result) -> list[float]:
     if not count:
         return []
     best = best_scene(result)
-    scene = Scene(
-        {name: values[best.live] for name, values in best.components.items()},
-        best.live[best.live],
-        best.shared,
-    )
-    sources, size, level = (
-        scene.components,
-        problem.priors["x"].high - problem.priors["x"].low,
-        str(model.background.level),
-    )
+    sources = {name: values[best.live] for name, values in best.components.items()}
+    scene = Scene(sources, best.live[best.live], best.shared)
+    size, level = problem.priors["x"].high - problem.priors["x"].low, str(model.background.level)
     by = model.jacobian(scene, readings)
     # Each parameter is in units of about its prior's width. The last is the background's level.
     widths = {"x": size, "y": size, "strength": sources["strength"]}

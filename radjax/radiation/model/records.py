@@ -85,7 +85,7 @@ def from_record(
         own: dict[str, Any] = {
             part.name: columns[prefix + part.name] for part in fields(Survey) if prefix + part.name in columns
         }
-        return Survey(**{"x": 0, "y": 0} | own, frame=frame, name=name) if own else None
+        return Survey(own.pop("x", 0), own.pop("y", 0), **own, frame=frame, name=name) if own else None
 
     readings = survey(observed, "", settings["survey"])
     assert readings is not None

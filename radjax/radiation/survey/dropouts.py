@@ -7,7 +7,7 @@ import numpy as np
 from radjax.radiation.survey.neighbours import connected_groups, nearest
 from radjax.radiation.survey.survey import Survey
 
-WITNESSES = 8  # Nearby places with counts, which say what a reading should have held.
+NEIGHBOURS = 8  # Nearby places with counts, which say what a reading should have held.
 LEAST_COUNTS = 2.0  # Where a reading should hold fewer, zeros are ordinary however many there are.
 FALSE_ALARM = 1e-4  # For a whole survey.
 
@@ -42,7 +42,7 @@ def unmeasured_places(survey: Survey, dropouts: Survey | None) -> list[dict[str,
     places = np.column_stack([zeros.x, zeros.y])
     gaps = counted.query(places)[0]
     # Zeros belong together if no reading with counts lies nearer. Those at a measured place are ignored.
-    distances, adjacent = nearest(places, WITNESSES)
+    distances, adjacent = nearest(places, NEIGHBOURS)
     adjacent = np.where(distances < 1.5 * gaps[:, None], adjacent, np.arange(len(places))[:, None])
     rates, found = survey.counts / _sensitivity(survey), []
     loud = 2 * np.median(rates)
@@ -61,9 +61,9 @@ def _are_dropouts(zeros: Survey, others: Survey) -> np.ndarray:
     # These rows were picked for holding a count, so that one does not speak for their rate.
     others = replace(others, counts=np.maximum(others.counts - 1, 0)).pooled()
     rates, places = others.counts / _sensitivity(others), np.column_stack([zeros.x, zeros.y])
-    gaps, closest = KDTree(np.column_stack([others.x, others.y])).query(places, WITNESSES)
-    # The lower quartile, so that a source beside one witness does not raise what is expected.
-    around = np.quantile(np.append(rates, 0)[closest], 0.25, axis=1) * (len(others) >= WITNESSES)
+    gaps, closest = KDTree(np.column_stack([others.x, others.y])).query(places, NEIGHBOURS)
+    # The lower quartile, so that a source beside one neighbour does not raise what is expected.
+    around = np.quantile(np.append(rates, 0)[closest], 0.25, axis=1) * (len(others) >= NEIGHBOURS)
     here = dict(zip(_stations(others), rates, strict=True))
     rate = np.array([here.get(*pair) for pair in zip(_stations(zeros), around, strict=True)])
     expected = rate * _sensitivity(zeros)

@@ -46,6 +46,9 @@ def read_survey(
 
     Raises:
         InputError: With the file, the place, the value and the remedy.
+
+    Example:
+        >>> radjax.read_survey("flight.csv", column={"counts": "TC_cps"}, exposure=1).notes
     """
     if isinstance(source, Survey):
         return source

@@ -15,10 +15,8 @@ from radjax.radiation.model.field.residuals import Hyperparameters, Residuals
 
 FIELD_COST = 6.0  # Nats that a field must gain: the Occam factor of its amplitude and length.
 NEAR_TIE = 5.0  # Nats by which sources must beat a field that does without them.
-USUAL_AMPLITUDE, LARGEST_AMPLITUDE = (
-    0.4,
-    1.0,
-)  # The largest amplitude of natural ground, and of a field that may replace sources.
+USUAL_AMPLITUDE = 0.4  # The largest of a natural background.
+LARGEST_AMPLITUDE = 1.0  # Of a field that may replace sources.
 
 
 class Candidate(NamedTuple):

@@ -38,9 +38,7 @@ class Hyperparameters(NamedTuple):
     length: float  # Metres, at which its correlation is about a half.
     roughness: float  # The sd of what differs from one reading to the next, beyond counting noise.
     group: int  # Readings in each group of neighbours.
-    is_smooth: bool = (
-        True  # Order 3/2, as ground looks from the air; or 1/2, which has detail at every scale.
-    )
+    is_smooth: bool = True  # Matérn 3/2, as seen from the air; or 1/2, with detail at every scale.
 
     def correlation(self, distances: np.ndarray) -> np.ndarray:
         scaled = np.minimum(distances * ((math.sqrt(3) if self.is_smooth else math.log(2)) / self.length), 30)
@@ -202,7 +200,7 @@ class Residuals:
             spread = factor.diagonal(axis1=1, axis2=2)[:, NEIGHBOURS:-1]
             predicted = known[:, NEIGHBOURS:] - spread * factor[:, -1, NEIGHBOURS:-1]
             miss, noise = miss - predicted, own(self.noise)
-            # Hotter ground varies more; without that, its hot spots would pass for sources.
+            # A higher background varies more; without that, its peaks would pass for sources.
             spread = np.sqrt(noise + (spread**2 - noise).clip(0) * (1 + predicted).clip(LEAST_SHARE) ** 2)
         tails = (DEGREES + 1) / 2 * np.log1p((miss / spread) ** 2 / (DEGREES * SCALE))
         return -float(np.sum(own(self.readings.weight) * (tails + np.log(spread * own(self.level)))))
