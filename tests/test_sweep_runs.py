@@ -125,7 +125,7 @@ def test_a_study_reaches_the_bound_and_covers_the_truth():
     # An rms of n errors has a relative sd of at most 1/sqrt(2n).
     assert abs(cell["position_error"] / cell["cramer_rao_bound"] - 1) < 3 / np.sqrt(2 * repeats)
     assert cell["coverage"] > 0.95 - 3 * np.sqrt(0.95 * 0.05 / repeats)
-    assert "Failed at strength=-1: strength is -1" in cells.summary()
+    assert "Failed at strength=-1: `strength` is -1" in cells.summary()
     empty = radjax.study(vary={"exposure": [16]}, repeats=2, **settings)
     assert empty["false_alarms"] == 0
     assert "false_alarm_probability" in empty.summary()

@@ -17,7 +17,7 @@ def with_flags(text: str) -> str:
         flag = match[1].replace("_", "-")
         try:
             value = ast.literal_eval(match[2] or "True")
-        except (ValueError, SyntaxError):
+        except ValueError, SyntaxError:
             value = match[2]
         if isinstance(value, bool):
             return f"--{flag}" if value else f"--no-{flag}"

@@ -146,5 +146,5 @@ def _value(text: str) -> Any:
     """A number, a tuple of numbers, True, False or None if it reads as one, and otherwise the text."""
     try:
         return ast.literal_eval(text.strip().capitalize())
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         return text.strip()

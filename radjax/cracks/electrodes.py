@@ -1,7 +1,6 @@
 """Where the electrodes are: from a number, a file or an array to angles around the circle."""
 
 from os import PathLike
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from radjax.errors import InputError
 from radjax.tables import Source, read_table
 
-Electrodes: TypeAlias = int | str | PathLike[str] | pd.DataFrame | ArrayLike
+type Electrodes = int | str | PathLike[str] | pd.DataFrame | ArrayLike
 Angles = Float[np.ndarray, " electrode"]
 
 # Two to drive and two to sense at least; the upper limit only keeps a slip from filling the memory.
@@ -128,7 +127,7 @@ def real_array(name: str, array: ArrayLike) -> np.ndarray:
     """A user's array in float64, unless it is ragged, complex, text or not finite."""
     try:
         values = np.asarray(array).astype(float, casting="same_kind")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"{name} is not an array of real numbers; give one, with rows of one length."
         ) from None

@@ -1,7 +1,5 @@
 """`radjax.find_cracks`: boundary voltages in, cracks out."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -55,7 +55,7 @@ def prepare(model: Model) -> TracedModel:
         ) from error
     try:
         slopes = np.asarray(_slopes(traced))
-    except (TypeError, ValueError, NotImplementedError):
+    except TypeError, ValueError, NotImplementedError:
         slopes = np.zeros(1)
     return replace(traced, spec=traced.spec._replace(differentiable=bool(np.any(np.nan_to_num(slopes)))))
 

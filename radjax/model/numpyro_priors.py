@@ -42,7 +42,7 @@ def _tabulate(structure: Any, leaves: tuple) -> np.ndarray:
     with jax.enable_x64(True):
         try:
             return np.moveaxis(np.asarray(_inverse_cdf(prior, PROBABILITIES)), 0, -1)
-        except (NotImplementedError, ImportError):  # NumPyro lacks some, and borrows others.
+        except NotImplementedError, ImportError:  # NumPyro lacks some, and borrows others.
             if prior.batch_shape:
                 raise InputError(
                     f"a batch of {type(prior).__name__} priors needs .expand(shape) on a single one."

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import gammainccinv, gammaincinv, gammaln, xlog1py, xlogy
@@ -16,8 +16,8 @@ from radjax.model.quantiles import KNOTS, KNOTS_PER_UNIT, PROBABILITIES
 if TYPE_CHECKING:
     from numpyro.distributions import Distribution
 
-Prior: TypeAlias = "Distribution | str"
-CountPrior: TypeAlias = "Distribution | str | int | np.ndarray"
+type Prior = Distribution | str
+type CountPrior = Distribution | str | int | np.ndarray
 """A discrete distribution, its name, one fixed count, or the probabilities of 0, 1, 2, ..."""
 
 MAX_COUNT = 64
@@ -117,7 +117,7 @@ def parse(text: str, families: Mapping[str, Family], what: str) -> tuple[str, li
     try:
         numbers = [float(number) for number in found[2].split(",")]
         valid = all(map(math.isfinite, numbers)) and families[name].valid(*numbers)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         valid = False
     if not valid:
         raise InputError(f"{what} {text!r} is impossible; write {families[name].usage}.")

@@ -1,7 +1,5 @@
 """What the loop in `radjax.infer` asks of a problem: a model, and whether a run on it can stand."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from enum import StrEnum

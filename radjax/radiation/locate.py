@@ -1,7 +1,5 @@
 """`radjax.locate`: a survey in, its sources out."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -3,8 +3,6 @@
 These are the radiation model's answers to the checks of the loop in `radjax.infer`.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from enum import StrEnum
 

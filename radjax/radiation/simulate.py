@@ -147,7 +147,7 @@ def _places(
 def _table(rows: object, widths: tuple[int, ...], rule: str) -> np.ndarray:
     try:
         table = np.asarray(rows, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         table = np.zeros((1, 1))
     table = np.atleast_2d(table) if table.size else np.zeros((0, widths[0]))
     if table.ndim != 2 or table.shape[1] not in widths or not np.isfinite(table).all():

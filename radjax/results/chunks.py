@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from radjax.runtime.devices import Outcome, in_parallel
+from radjax.runtime.devices import in_parallel
 
 CHUNK = 2**14
 
 
-def over_chunks(function: Callable[[slice], Outcome], size: int) -> list[Outcome]:
+def over_chunks[Outcome](function: Callable[[slice], Outcome], size: int) -> list[Outcome]:
     """`function` of each part of `size` draws, on all cores."""
     return in_parallel(
         function, (slice(first, first + CHUNK) for first in range(0, size, CHUNK)), on_host=True

@@ -3,7 +3,7 @@
 import html
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from radjax.model.model import Model
 from radjax.results.clusters import clouds
 from radjax.results.estimates import align, describe, estimate
 
-Kind = TypeVar("Kind", bound="Posterior")
 CONVERGED = 1.1  # The largest R-hat.
 
 
@@ -124,7 +123,7 @@ class Posterior:
         own = [component[name] for component in self.components for name in self.parameters]
         return [*own, *self.shared.values()]
 
-    def recast(self, kind: type[Kind], **changes: Any) -> Kind:
+    def recast[Kind: Posterior](self, kind: type[Kind], **changes: Any) -> Kind:
         """This result with these changes, as a problem's own kind."""
         return kind(**{part.name: getattr(self, part.name) for part in fields(self)} | changes)
 

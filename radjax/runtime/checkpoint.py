@@ -91,7 +91,7 @@ class Checkpoint:
             saved = self.recall(f"{digest}-{number}/model", numbers)
             if saved is None:
                 self.keep(f"{digest}-{number}/model", numbers)
-            if saved is None or all(map(_is_close, saved, numbers)):
+            if saved is None or all(map(_is_close, saved, numbers, strict=True)):
                 break
         return f"{digest}-{number}"
 

@@ -7,15 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Event, local
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 from jax.experimental import multihost_utils
 
 from radjax.errors import InputError, RadjaxError, SamplingError
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 
 class Placement(NamedTuple):
@@ -50,7 +47,7 @@ def placed(platform: str | None = None, precision: str | None = None) -> Iterato
         _placement.reset(token)
 
 
-def with_placement(function: Callable[..., Outcome]) -> Callable[..., Outcome]:
+def with_placement[Outcome](function: Callable[..., Outcome]) -> Callable[..., Outcome]:
     """`function`, placed as the caller is now, for another thread to call."""
     platform = (_placement.get() or Placement()).platform
     precision = "float64" if jax.enable_x64.value else "float32"
@@ -110,7 +107,7 @@ def explaining_failures() -> Iterator[None]:
         ) from error
 
 
-def in_parallel(
+def in_parallel[Item, Outcome](
     function: Callable[[Item], Outcome],
     items: Iterable[Item],
     stop: Event | None = None,

@@ -35,6 +35,7 @@ LIBRARIES = tuple(
 # What Python itself adds to a class, and what says only where the class was written.
 CLASS_NOTES = {"__dict__", "__weakref__", "__doc__", "__annotations__", "__firstlineno__", "__slotnames__"}
 CLASS_NOTES |= {"__dataclass_fields__", "__dataclass_params__", "__orig_bases__", "_abc_impl", "__module__"}
+CLASS_NOTES |= {"__annotate_func__", "__annotations_cache__", "__classdictcell__", "__static_attributes__"}
 # Their versions differ from node to node, and change an answer by rounding at most.
 NUMERICAL = {"jax", "jaxlib", "numpy", "numpyro", "scipy", "pandas"}
 
@@ -229,7 +230,7 @@ def _idle_names(code: CodeType) -> set[str]:
     """The names and texts that cannot change what a function returns: it only logs to them, or stops."""
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         return set()
     idle: list[ast.AST] = []
     catches = any(isinstance(node, ast.ExceptHandler) for node in ast.walk(tree))

@@ -53,5 +53,5 @@ def key_words(*seeds: int) -> np.ndarray:
 
 
 def as_key(words: Any) -> PRNGKeyArray:
-    """Philox is twice as fast as the default on a CPU, but not every supported JAX can shard it."""
-    return jax.random.wrap_key_data(words, impl="philox4x32" if jax.device_count() == 1 else "threefry2x32")
+    """Philox is faster than JAX's default generator on a CPU."""
+    return jax.random.wrap_key_data(words, impl="philox4x32")

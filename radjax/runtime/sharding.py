@@ -1,12 +1,10 @@
 """One program on every device of every host at once, through `shard_map`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -78,36 +76,12 @@ class Sharding:
 @cache
 def _side_by_side(program: Program, mesh: Mesh, static: tuple) -> Callable:
     def on_one_device(own: Any, common: tuple) -> Any:
-        own, common = _restored((own, common))
         outcome = program.function(jax.tree.map(lambda leaf: leaf[0], own), *common, **dict(static))
-        return _without_empties(jax.tree.map(lambda leaf: leaf[None], outcome))
+        return jax.tree.map(lambda leaf: leaf[None], outcome)
 
     # Islands never communicate, so each device may take its own number of turns round a loop.
     scattered = PartitionSpec("island")
     mapped = jax.shard_map(
         on_one_device, mesh=mesh, in_specs=(scattered, PartitionSpec()), out_specs=scattered, check_vma=False
     )
-    return jit(lambda own, common: _restored(mapped(*_without_empties((own, common))), mesh.size))
-
-
-@jax.tree_util.register_static
-@dataclass(frozen=True)
-class _Empty:
-    """Stands for an array of no numbers, on which the partitioner of JAX 0.11 crashes."""
-
-    shape: tuple[int, ...]
-    dtype: Any
-
-
-def _without_empties(tree: Any) -> Any:
-    return jax.tree.map(lambda leaf: leaf if np.size(leaf) else _Empty(leaf.shape, leaf.dtype), tree)
-
-
-def _restored(tree: Any, devices: int = 1) -> Any:
-    """With its empty arrays again, joined over so many devices."""
-
-    def restore(leaf: Any) -> Any:
-        is_empty = isinstance(leaf, _Empty)
-        return jnp.zeros((devices * leaf.shape[0], *leaf.shape[1:]), leaf.dtype) if is_empty else leaf
-
-    return jax.tree.map(restore, tree, is_leaf=lambda leaf: isinstance(leaf, _Empty))
+    return jit(mapped)

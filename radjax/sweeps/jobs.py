@@ -1,5 +1,6 @@
 """What a sweep runs in each cell, and how a model or any function becomes that."""
 
+import annotationlib
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
@@ -41,9 +42,14 @@ def keywords_of(function: Callable) -> list[str]:
     """The named parameters of a user's function, which a sweep may set."""
     return [
         name
-        for name, parameter in inspect.signature(function).parameters.items()
+        for name, parameter in _parameters(function).items()
         if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY) and name != "progress"
     ]
+
+
+def _parameters(function: Callable) -> Mapping[str, inspect.Parameter]:
+    """Annotations stay text, since they may name what was imported only for a type checker."""
+    return inspect.signature(function, annotation_format=annotationlib.Format.STRING).parameters
 
 
 def only(settings: Settings, names: Collection[str]) -> dict[str, Any]:
@@ -59,7 +65,7 @@ def function_job(function: Callable, cells: Iterable[Settings], asked: Collectio
     """Vary a function's keywords and, if it builds a model, that model's priors and the sampler's too."""
     own = keywords_of(function)
     further = [name for name in asked if name not in own]
-    is_open = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())
+    is_open = any(p.kind is p.VAR_KEYWORD for p in _parameters(function).values())
     if further:  # Whether they are valid depends on what the function returns.
         if is_open:
             own += [name for name in further if name not in SAMPLING and "_prior" not in name]

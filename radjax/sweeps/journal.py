@@ -67,7 +67,7 @@ def _read(path: Path) -> dict[str, Figures]:
     try:
         saved = json.loads(path.read_text())
         version, cells = int(saved["radjax_sweep_cells"]), dict(saved["cells"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         raise InputError(
             f"{path}: damaged, or not a sweep's checkpoint; remove it or name another."
         ) from None

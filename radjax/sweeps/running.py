@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from os import PathLike
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from radjax.sweeps.reweighting import Beliefs, Reference, Unreliable
 from radjax.sweeps.settings import Settings, hyperparameters, refuse_unknown, resolved
 
 PATIENCE = 4  # Runs in a row that serve no other cell, after which the rest of a group are simply run.
-Item = TypeVar("Item")
 
 
 def run_sweep(
@@ -78,7 +77,7 @@ class _Cells:
     def pending(self) -> list[int]:
         return [cell for cell in range(len(self.settings)) if cell not in self.done]
 
-    def each(self, work: Callable[[Item], Any], items: Sequence[Item]) -> None:
+    def each[Item](self, work: Callable[[Item], Any], items: Sequence[Item]) -> None:
         """The first item goes alone, so that the others find its programs compiled."""
         self.stop = Event()
         for item in items[:1]:

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 __all__ = ["MAX_BYTES", "MAX_ROWS", "Source", "Table", "read_table"]
 
-Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
-Format: TypeAlias = Callable[[str, str], Sheet | None]
+type Source = str | os.PathLike[str] | pd.DataFrame
+type Format = Callable[[str, str], Sheet | None]
 
 
 def read_table(

@@ -302,7 +302,7 @@ def _parse_in_bulk(
             na_values=[""],
             low_memory=False,
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return
     bulk = {i: cells.to_numpy() for i, cells in frame.items()}
     filled = {i for i, values in bulk.items() if values.dtype.kind in "iuf" and not pd.isna(values).any()}

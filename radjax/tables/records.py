@@ -80,7 +80,7 @@ def _one_by_one(text: str) -> tuple[str, list[Record], list[int]]:
         try:
             record, end = decoder.raw_decode(text, start)
             records.append(record)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             lost.append(start)
             end = start + 1
     return wrapper[1] if wrapper else "", records, lost

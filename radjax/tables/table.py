@@ -1,7 +1,5 @@
 """Columns by their canonical names, as numbers or text, with messages that name the cell."""
 
-from __future__ import annotations
-
 import json
 import unicodedata
 from collections.abc import Mapping

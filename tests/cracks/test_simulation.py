@@ -52,9 +52,9 @@ def test_radius_kind_and_uneven_electrodes_reach_the_solver():
         ({"patterns": 0}, "positive whole number"),
         ({"patterns": [(1, 3)], "electrodes": 4}, "use more electrodes"),
         ({"kind": "open"}, "insulating or conducting"),
-        ({"noise_variance": -1}, "noise_variance is -1"),
-        ({"radius": 0}, "radius is 0"),
-        ({"current": 0}, "current is 0"),
+        ({"noise_variance": -1}, "`noise_variance` is -1"),
+        ({"radius": 0}, "`radius` is 0"),
+        ({"current": 0}, "`current` is 0"),
     ],
 )
 def test_refuses(settings, message):

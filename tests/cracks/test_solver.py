@@ -119,7 +119,7 @@ def test_batches_of_values_and_jacobians_match_float64_whatever_dead_slots_hold(
     batched = jax.jit(jax.vmap(one, in_axes=-1))
     values, jacobians = run([-2.0, 0.0, 1.0, 0.0])
     for filler in 0.0, 1e30, PAPER[0]:
-        assert all(map(np.array_equal, run(filler), (values, jacobians)))
+        assert all(map(np.array_equal, run(filler), (values, jacobians), strict=True))
     assert not values[-1].any()
     for cracks, value, jacobian in zip(layouts, values, jacobians, strict=True):
         assert not jacobian[:, len(cracks) :].any()

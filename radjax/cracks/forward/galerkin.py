@@ -16,7 +16,7 @@ The functions here take NumPy or JAX arrays, so the host can use them in float64
 `ends` stacks x1, y1, x2 and y2. A crack of zero length has no effect.
 """
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import jax.numpy as jnp
 import numpy as np
@@ -26,7 +26,7 @@ from radjax.runtime.arrays import fusion_barrier, quick_log
 
 Kind = Literal["insulating", "conducting"]
 GAIN: dict[Kind, float] = {"insulating": 4 / np.pi, "conducting": -4 / np.pi}
-AnyArray: TypeAlias = Any  # NumPy's or JAX's: a result is of the same library as the arguments.
+type AnyArray = Any  # NumPy's or JAX's: a result is of the same library as the arguments.
 
 
 def contract(subscripts: str, *operands: AnyArray) -> AnyArray:

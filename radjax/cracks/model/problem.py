@@ -1,7 +1,5 @@
 """Measurements and a user's assumptions, as a `Model`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Integral, Real
 

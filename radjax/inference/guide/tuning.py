@@ -72,6 +72,9 @@ def tuned_target(
     by_count = [np.flatnonzero(anchors == count) for count in np.unique(anchors)]
     best = [i for own in by_count for i in (own[0], own[found[own].sum(axis=1).argmax()])]
     shares[best, anchors[best]] = np.maximum(shares[best, anchors[best]], RARE_SHARE)
+    # A component too faint to have a mode is drawn from the prior, and few such draws fit.
+    one_more = (np.arange(len(log_counts)) == anchors[0] + 1) & np.isfinite(log_counts)
+    shares[0, one_more] = np.maximum(shares[0, one_more], RARE_SHARE)
     held = np.maximum(found[:-1].sum(axis=1), masses / masses.sum() / 5)
     is_special = [i in best or mode in tails for i, mode in enumerate(modes)]
     keep = np.flatnonzero(held > np.where(is_special, NEGLIGIBLE / 100, NEGLIGIBLE))

@@ -85,7 +85,7 @@ class Run:
             ]
 
         def keep(names: list[str], stage: str, state: Any, records: list[list]) -> list[Part]:
-            parts = list(map(Part, sharding.gather(state), records))
+            parts = list(map(Part, sharding.gather(state), records, strict=True))
             for name, part in zip(names, parts, strict=True):
                 checkpoint.keep(f"{name}/{stage}", (len(part.records), part.state), f"{name}/running")
             return parts

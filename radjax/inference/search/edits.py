@@ -44,9 +44,9 @@ def single_edits(
 
     new = rng.normal(size=(size, TRIES, parameters)) * rng.uniform(1, 2, (size, TRIES, 1))
     kind = (rows + rng.integers(4)) % 4
-    if model.suggest is not None and parent.residuals.size:
-        guesses = model.suggest(rng, size * TRIES, parent.residuals, model.data)
-        new[kind < 2] = traced.latent_on_host(guesses).reshape(new.shape)[kind < 2]
+    if model.suggest is not None and parent.residuals.size and np.any(kind < 2):
+        guesses = model.suggest(rng, int(np.sum(kind < 2)) * TRIES, parent.residuals, model.data)
+        new[kind < 2] = traced.latent_on_host(guesses).reshape(-1, TRIES, parameters)
     # Put back some way off, a component can find its mirror image, or go round a detector.
     kicks = rows[removes & (kind % 2 == 0)]
     directions = rng.normal(size=(len(kicks), TRIES, parameters))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import jax
@@ -11,6 +12,7 @@ from jaxtyping import Array, Float, Int
 
 from radjax.inference.information import Quadratic, local_quadratic
 from radjax.model.model import StaticSpec, TracedModel
+from radjax.model.position import Position
 from radjax.runtime.arrays import apply, select, solve_positive
 from radjax.runtime.programs import Program
 
@@ -76,25 +78,27 @@ class Mode:
 
     def crowded(self) -> int:
         """How many components share their data with another, so that the two can trade against each other."""
-        precision, (count, size) = np.linalg.inv(self.covariance), self.components.shape
+        precision, (count, size) = self.precision, self.components.shape
         scale = np.diag(precision) ** -0.5
         ties = np.abs(precision * scale * scale[:, None])[: count * size, : count * size]
         pairs = ties.reshape(count, size, count, size).max(axis=(1, 3), initial=0) - np.eye(count)
         return int(np.sum(pairs.max(axis=1, initial=0) > TIED))
 
-    def distance(self, other: "Mode") -> float:
+    def distance(self, other: "Mode | Position") -> float:
         """The squared Mahalanobis distance of `other` from this fit, whatever its labels."""
         if other.count != self.count:
             return math.inf
-        distances = (((other.components[None] - self.components[:, None]) / self.spreads[:, None]) ** 2).sum(
-            -1
-        )
-        order = []
+        components, order = np.asarray(other.components)[: self.count], []
+        distances = (((components - self.components[:, None]) / self.spreads[:, None]) ** 2).sum(-1)
         for row in distances:
             order.append(row.argmin())
             distances[:, order[-1]] = np.inf
-        offset = np.concatenate([other.components[order].ravel(), other.shared]) - self.centre
-        return float(offset @ np.linalg.solve(self.covariance, offset))
+        offset = np.concatenate([components[order].ravel(), other.shared]) - self.centre
+        return float(offset @ self.precision @ offset)
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        return np.linalg.inv(self.covariance)
 
 
 def used_coordinates(spec: StaticSpec, count: int) -> np.ndarray:

@@ -155,20 +155,14 @@ class Search:
             rivals = [mode for mode in self.modes if mode.count == count]
             if height < max([mode.log_height for mode in rivals], default=-np.inf) - 2 * RELEVANT:
                 continue
-            mode = laplace_fit(self.spec, count, peaks, row, height)
-            twin = next(
-                (
-                    rival
-                    for rival in rivals
-                    if abs(rival.log_height - height) < 5 and rival.distance(mode) < 3
-                ),
-                None,
-            )
+            peak = self.spec.position(peaks.flat[row], count)
+            alike = (rival for rival in rivals if abs(rival.log_height - height) < 5)
+            twin = next((rival for rival in alike if rival.distance(peak) < 3), None)
             if twin is None:
-                new.append(mode)
-                self.modes.append(mode)
+                new.append(laplace_fit(self.spec, count, peaks, row, height))
+                self.modes.append(new[-1])
             elif height > twin.log_height + MIN_GAIN_NATS:
-                self.modes = [mode if other is twin else other for other in self.modes]
+                self.modes[self.modes.index(twin)] = laplace_fit(self.spec, count, peaks, row, height)
         self.modes.sort(key=self.log_mass, reverse=True)
         return new
 

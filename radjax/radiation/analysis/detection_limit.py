@@ -86,7 +86,7 @@ def detection_limit(
     else:
         try:
             x, y = problem.axes.to_model(*np.atleast_2d(np.asarray_chkfinite(places, float)).T)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("the places cannot be used; give rows of finite x and y, in metres.") from None
     strength = _Linearised(result, problem).limits(x.ravel(), y.ravel(), float(ndtri(probability)))
     east, north = problem.axes.to_user(x, y)

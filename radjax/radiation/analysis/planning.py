@@ -9,8 +9,6 @@ Places are chosen one at a time. Each choice removes from all other places' pred
 that it will explain, as a square-root Kalman filter would, so the next one asks something new.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -197,7 +195,7 @@ def _read(candidates: Any, frame: Frame | None) -> np.ndarray:
     if isinstance(candidates, np.ndarray | list | tuple):
         try:
             places = np.asarray(candidates, float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             places = np.zeros(0)
     else:
         places = read_positions(candidates, frame)

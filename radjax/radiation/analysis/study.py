@@ -51,7 +51,7 @@ def _sources(truth: Any, strength: float | None) -> np.ndarray:
     try:
         rows = [row if strength is None else (*row[:2], strength, *row[3:]) for row in truth]
         return np.array(rows, float).reshape(len(rows), -1 if rows else 3)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"the truth is {str(truth)[:60]}; give a list of (x, y, strength).") from None
 
 

@@ -1,7 +1,5 @@
 """The keywords of `radjax.locate` that shape the model, and their checks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A survey with its model and its priors: all that a result answers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Real
@@ -228,10 +226,7 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
         ).pooled()
         notes += kept.notes
     region = default_region(survey) if assumed.region is None else given_region(survey, assumed.region)
-    problem = Problem(
-        survey, dropouts, measured_background, assumed, region.axes, {"x": region.x, "y": region.y}
-    )
-    known = problem.known_background
+    known = known_background(survey, measured_background, assumed.background_rate)
     if assumed.smooth_background and known is not None and known.rate.min() == 0:
         raise InputError("a background of 0 cps cannot vary; leave out `smooth_background` or that rate.")
     notes += region.notes + (() if known is None else known.notes)
@@ -239,13 +234,15 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     if is_in_vacuum and survey.z is not None and np.median(survey.z) > HIGH_FLIGHT_M:
         notes += ("Strengths are as seen through the air, so too low from this height; see `attenuation`.",)
 
+    ranges = {"x": region.x, "y": region.y}
+    problem = Problem(survey, dropouts, measured_background, assumed, region.axes, ranges, notes=notes)
     scales, readings = problem.scales, problem.readings
     if assumed.strength_prior is None:
         rate = scales.quiet_rate if known is None else known.rate
         problem.priors["strength"] = default_strengths(scales, rate, readings.efficiency[0, : len(survey)])
     problem.priors.update(problem.background.priors(scales) | problem.instrument.priors(scales, readings))
     problem.priors.update(problem.noise.priors)
-    return replace(problem, notes=notes)
+    return problem
 
 
 def _may_have_field(survey: Survey, assumed: Assumptions) -> bool:

@@ -1,7 +1,5 @@
 """A survey's timestamps: the order of its rows, and the stretch of time that belongs to each."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Reads a survey as it comes from the field, and notes how it was understood."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from numbers import Real

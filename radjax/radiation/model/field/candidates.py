@@ -5,8 +5,6 @@ gain their Schwarz penalty are dropped, and the best candidate wins. A constant 
 sources is one of the candidates.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fitting the background field's amplitude and length by maximum likelihood, on the host."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from copy import copy
