@@ -183,7 +183,7 @@ class Table:
         """Raises RowError for the rows where `ok` fails, naming the first, its value and `remedy`."""
         if not np.all(ok):
             rows = self.indices[~ok]
-            place, value = self._quote(rows.min(), column)
+            place, value = self._quote(int(rows.min()), column)
             raise RowError(f"{self.name} {place}: {value}; {remedy}.", rows, f"{place}, where {value}")
 
     def insist(self, ok: NDArray[np.bool_], column: str, remedy: str) -> None:

@@ -111,7 +111,7 @@ class ProgressiveCorrection(Sampler):
         for count, part in zip(counts, run.in_parts(seeds, lambda part: part, step, seeds[0]), strict=True):
             flat, log_likelihood, at_mean, nans, *rest = part.records[0]
             schedule, size = Schedule(*rest), block * blocks[count]  # type: ignore[arg-type]
-            if np.isfinite(schedule.log_evidence):  # A constraint may leave no room for this many.
+            if math.isfinite(schedule.log_evidence):  # A constraint may leave no room for this many.
                 schedule.check_stages(self.max_stages)
                 fits[count] = Fit(
                     flat[:, :size],

@@ -149,7 +149,7 @@ def _search(readings: _Cells, highest_level: float, threshold: float) -> Iterato
         around = np.argsort(np.hypot(*(readings.places - readings.places[peak]).T))[:SURROUNDING]
         if len(rows) > 1 and readings.counts[peak] / readings.size[peak] < level[around].max():
             continue
-        yield HotSpot(peak, background[peak], len(rows), float(score)), distances[peak, :4].max()
+        yield HotSpot(int(peak), background[peak], len(rows), float(score)), distances[peak, :4].max()
 
 
 def _judge(cells: _Cells, highest_level: float, is_single: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

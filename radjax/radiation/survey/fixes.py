@@ -89,7 +89,7 @@ def _strays(points: Floats, time: Floats, accuracy: Floats) -> Mask:
 
     The track is cut where it leaps or pauses. A leap alone proves nothing, since two trips may be joined.
     """
-    steps, seconds = np.sqrt(sum(np.diff(axis) ** 2 for axis in points.T)), np.diff(time)
+    steps, seconds = np.linalg.norm(np.diff(points, axis=0), axis=1), np.diff(time)
     if len(points) < 5 or steps.max() <= _reach(seconds.min().clip(0), 0):
         return np.zeros(len(points), bool)
     tick, speed = _pace(steps, time)
