@@ -143,7 +143,7 @@ def _search(readings: _Cells, highest_level: float, threshold: float) -> Iterato
             is_taken[rows] = True
         stride *= 4
     for rows, score in groups:
-        excess = readings.counts[rows] - background[rows] * readings.size[rows]
+        excess = readings.counts[rows] - np.median(background[rows]) * readings.size[rows]
         peak = rows[np.argmax(excess / np.sqrt(readings.size[rows]))]
         # A drifting GPS fix moves a run of readings, so a source's own peak can show again close by.
         around = np.argsort(np.hypot(*(readings.places - readings.places[peak]).T))[:SURROUNDING]
