@@ -10,14 +10,18 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int, UInt32
 
+from radjax.inference.guide.mixture import Match
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.population import Tally, adapt_step, apply_moves, draw_population
 from radjax.inference.target import Particle, Target
 from radjax.inference.tempering import Schedule, keeps_effective
+from radjax.model.model import TracedModel
+from radjax.runtime.arrays import to_device
 from radjax.runtime.programs import Program
-from radjax.runtime.random_numbers import as_key
+from radjax.runtime.random_numbers import as_key, key_words
 
 MIXED = 0.4  # The correlation with a stage's start below which its moves stop.
 
@@ -61,6 +65,17 @@ def start(
     tally = jnp.zeros((len(set(moves)), 3)).at[0, 2].set(nans)
     step, passes = jnp.zeros(()) + target.smallest_step, jnp.zeros((), jnp.int32)
     return Island(key, particles, Schedule.begin(size), step, passes, tally), particles.log_weight
+
+
+def blank_island(model: TracedModel, size: int, moves: tuple[Move, ...]) -> Island:
+    """Zeros in the shape of a guided island, with which `advance` can compile before `start` has."""
+    spec = model.spec
+    real, whole = (partial(np.zeros, dtype=dtype) for dtype in (model.tables.dtype, np.int32))
+    match = Match(real(size), whole(size), whole((spec.slots, size)), real((len(spec.rows), size)))
+    particles = Particle(spec.position(real((len(spec.rows), size)), whole(size)), real(size), match)
+    schedule = Schedule(real(()), real(()), whole(()), whole(size))
+    tally = real((len(set(moves)), 3))
+    return to_device(Island(key_words(0), particles, schedule, real(()), whole(()), tally))  # type: ignore[arg-type]
 
 
 @Program

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from radjax.inference.samples import Samples, count_variance
 from radjax.inference.search.search import Search
 from radjax.inference.target import Target
 from radjax.model.model import StaticSpec, TracedModel
-from radjax.runtime.devices import broadcast_decision, devices, on_cpu
+from radjax.runtime.devices import broadcast_decision, devices, in_parallel, on_cpu
 from radjax.runtime.programs import is_new_shape
 from radjax.runtime.random_numbers import key_words
 
@@ -51,9 +52,12 @@ class GuidedSMC(Sampler):
         size, moves = island_size(model, particles), default_moves(model.spec)
         if is_new_shape(model, size, moves):
             target = Target(model, build_guide(model), 0.0, 0.1)
+            jobs = []
             for own in sorted({min(size, PILOT_SIZE), size}):
-                island, _ = smc.start(key_words(0), target, size=own, moves=moves)
-                smc.advance(island, target, 0, smc.GUIDED, moves=moves)
+                blank = smc.blank_island(model, own, moves)
+                jobs += [partial(smc.advance, blank, target, 0, smc.GUIDED, moves=moves)]
+                jobs += [partial(smc.start, key_words(0), target, size=own, moves=moves)]
+            in_parallel(lambda job: job(), jobs, on_host=True)
 
 
 def island_size(model: TracedModel, particles: int | None) -> int:

@@ -14,6 +14,7 @@ from radjax.inference.information import Quadratic, local_quadratic
 from radjax.model.model import StaticSpec, TracedModel
 from radjax.model.position import Position
 from radjax.runtime.arrays import apply, select, solve_positive
+from radjax.runtime.devices import in_parallel, on_cpu
 from radjax.runtime.programs import Program
 
 TIED = 0.1  # A partial correlation between two components' parameters.
@@ -131,6 +132,17 @@ def laplace_fit(spec: StaticSpec, count: int, peaks: Peak, row: int, log_height:
         log_mass=log_height - np.log(curvatures).sum() / 2 + math.lgamma(count + 1),
         residuals=np.asarray(peaks.local.residuals[row]),
     )
+
+
+def climb(model: TracedModel, candidates: np.ndarray, counts: np.ndarray, springs: Spring) -> Peak:
+    """`climb_from_best`, in NumPy. XLA gives it one core of a CPU, so expensive climbs go in two halves."""
+    parts = np.split(np.arange(len(counts)), 2 if on_cpu() and model.spec.work > 4096 else 1)
+
+    def climb_part(rows: np.ndarray) -> Peak:
+        own = Spring(springs.stiffness[rows], springs.rest[rows])
+        return jax.device_get(climb_from_best(model, candidates[:, rows], counts[rows], own))
+
+    return jax.tree.map(lambda *pieces: np.concatenate(pieces), *in_parallel(climb_part, parts, on_host=True))
 
 
 @Program

@@ -9,12 +9,11 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, combinations, islice
 from typing import Any
 
-import jax
 import numpy as np
 
 from radjax.inference.guide.mixture import MAX_MODES
 from radjax.inference.search.edits import TRIES, Starts, regroupings, single_edits
-from radjax.inference.search.modes import Mode, Peak, Spring, climb_from_best, laplace_fit
+from radjax.inference.search.modes import Mode, Peak, Spring, climb, laplace_fit
 from radjax.model.model import Model, Scene, TracedModel
 
 RELEVANT = 9.0  # Nats below the best mode at which another stops mattering.
@@ -148,7 +147,7 @@ class Search:
             2, 0, 1
         )
         slack = Spring(*np.zeros((2, self.starts, len(candidates))))
-        peaks = jax.device_get(climb_from_best(self.traced, candidates, counts.astype(np.int32), slack))
+        peaks = climb(self.traced, candidates, counts.astype(np.int32), slack)
         new: list[Mode] = []
         for row in self._distinct(peaks, counts):
             count, height = int(counts[row]), float(peaks.log_height[row])

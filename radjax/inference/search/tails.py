@@ -5,11 +5,10 @@ coordinate in turn is dragged outwards on a soft spring while the rest follow. W
 posterior gives way much further than its fit would, a second fit is made at that place.
 """
 
-import jax
 import numpy as np
 
 from radjax.inference.search.edits import TRIES
-from radjax.inference.search.modes import Mode, Spring, climb_from_best, laplace_fit
+from radjax.inference.search.modes import Mode, Spring, climb, laplace_fit
 from radjax.model.model import TracedModel
 
 # The spring's rest, near and far, and its sd, in marginal sds. A normal gives way by a fifth of the pull.
@@ -34,7 +33,7 @@ def tail_fits(model: TracedModel, mode: Mode, starts: int) -> list[Mode]:
     spring.stiffness[rows, used[dragged]] = (SOFTNESS * spreads[dragged]) ** -2
     spring.rest[rows, used[dragged]] += pulls * spreads[dragged]
     candidates = np.broadcast_to(start[:, None, None], (len(start), starts, TRIES))
-    peaks = jax.device_get(climb_from_best(model, candidates, np.full(starts, mode.count, np.int32), spring))
+    peaks = climb(model, candidates, np.full(starts, mode.count, np.int32), spring)
 
     heights = peaks.log_height + (spring.stiffness * (peaks.flat - spring.rest) ** 2).sum(axis=1) / 2
     offsets = peaks.flat[:, used] - mode.centre
