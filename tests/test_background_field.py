@@ -17,6 +17,8 @@ from radjax.radiation.model.problem import Assumptions, pose
 from radjax.radiation.revisions import Scouting
 from radjax.radiation.survey.survey import Survey
 
+pytestmark = pytest.mark.slow
+
 NOTHING = Scene(
     dict.fromkeys(("x", "y", "strength"), np.ones(1)),
     np.zeros(1, bool),
@@ -73,7 +75,6 @@ def test_even_ground_stays_even(rate):
         assert not best_candidate(residuals(flight(rate=rate, seed=seed)), False).field.amplitude
 
 
-@pytest.mark.slow
 def test_a_broad_skirt_is_not_taken_for_ground():
     survey = flight([(50, 30, 3e5)], height=30)
     assert best_candidate(residuals(survey), False).field.amplitude  # As it would be, were no source tried.
@@ -92,7 +93,6 @@ def test_a_broad_skirt_is_not_taken_for_ground():
         ((45, 35, 1e6), "height"),
     ],
 )
-@pytest.mark.slow
 def test_no_ground_hides_a_strong_source_that_the_model_fits_badly(source, fault):
     survey = flight([source], rate=10, height=30 if fault == "height" else 3)
     changes = {

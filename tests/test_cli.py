@@ -50,6 +50,7 @@ def test_many_files_with_one_bad_and_the_same_answer_as_python(tmp_path):
     assert (tmp_path / "out" / "three_sources_48s.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_progress_shows_on_a_terminal():
     mine, theirs = pty.openpty()
     with subprocess.Popen(

@@ -10,12 +10,13 @@ import radjax
 from radjax.radiation.survey.geography import Frame
 from radjax.results.clusters import clouds
 
+pytestmark = pytest.mark.slow
+
 ONE = pd.DataFrame({"x": [3.0], "y": [4.0], "counts": [500], "exposure": [10]})
 REGION = (0, 50, 0, 50)
 
 
 @pytest.mark.parametrize("survey", [ONE, pd.concat([ONE] * 20)], ids=["one reading", "one place"])
-@pytest.mark.slow
 def test_one_place_is_refused_or_leaves_the_whole_region_open(survey):
     with pytest.raises(radjax.InputError, match="every reading is at one place"):
         radjax.locate(survey)
@@ -24,7 +25,6 @@ def test_one_place_is_refused_or_leaves_the_whole_region_open(survey):
     assert all(result.sources[0][axis]["high"] - result.sources[0][axis]["low"] > 40 for axis in "xy")
 
 
-@pytest.mark.slow
 def test_one_place_with_an_unknown_background_clears_nothing():
     result = radjax.locate(ONE, region=REGION)
     assert result.count_probabilities.max() < 0.6
@@ -48,7 +48,6 @@ def test_a_line_shows_the_mirror_image_as_a_second_mode(angle):
 
 
 @pytest.mark.parametrize("is_real", [False, True])
-@pytest.mark.slow
 def test_scatter_about_a_straight_track_does_not_split_a_source(is_real):
     x, y = np.linspace(0, 100, 64), np.random.default_rng(1).normal(0, 1, 64)
     sources = [(40, 15, 3e4), (40, -15, 6e3)][: 1 + is_real]
@@ -57,7 +56,6 @@ def test_scatter_about_a_straight_track_does_not_split_a_source(is_real):
     assert any("straight line" in note for note in result.settings["notes"]) != is_real
 
 
-@pytest.mark.slow
 def test_two_readings_do_not_pass_off_the_default_region_as_an_answer():
     result = radjax.locate(radjax.simulate([(5, 8, 1e4)], positions=[(0, 0), (10, 0)]), background_rate=1)
     assert result.sources[0]["y"]["low"] < -8 < 8 < result.sources[0]["y"]["high"]

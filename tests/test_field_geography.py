@@ -12,6 +12,8 @@ import radjax
 from radjax.errors import InputError
 from radjax.radiation.model.problem import Assumptions, pose
 
+pytestmark = pytest.mark.slow
+
 EARTH = Geod(ellps="WGS84")
 
 

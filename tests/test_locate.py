@@ -20,6 +20,7 @@ def assert_finds(result, truth):
     assert np.all(np.abs(moments(result, "mean") - truth) < 4.5 * moments(result, "sd"))
 
 
+@pytest.mark.slow
 def test_the_background_is_inferred_when_none_is_given():
     truth = [(30, 60, 3000), (75, 20, 600)]
     result = radjax.locate(radjax.simulate(truth, background_rate=3, **GRID))
@@ -39,6 +40,7 @@ def test_source_free_surveys_report_no_source(rate):
     assert "No source" in result.summary()
 
 
+@pytest.mark.slow
 def test_a_weak_source_beside_a_strong_one_and_a_close_pair():
     truth = [(48, 50, 40000), (52, 54, 20000), (20, 22, 300)]
     assert_finds(radjax.locate(radjax.simulate(truth, **GRID), **POISSON), truth)
@@ -134,6 +136,7 @@ def test_real_detectors(name):
     )
 
 
+@pytest.mark.slow
 def test_the_second_by_second_file_gives_its_summed_twins_answer():
     folder = shared("irss")
     fine, summed = (

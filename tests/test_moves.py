@@ -45,6 +45,7 @@ def test_each_move_alone_returns_the_prior(move):
     assert recovery.acceptance[move.__name__] > 0.1
 
 
+@pytest.mark.slow
 def test_split_and_merge_need_no_amount():
     recovery = prior_recovery(peaks_model(amount=None), [split_or_merge])
     assert recovery.passed, recovery
@@ -57,6 +58,7 @@ def test_all_moves_together_return_a_constrained_prior():
 
 
 @pytest.mark.parametrize("move", [birth_or_death, split_or_merge, langevin, orbit])
+@pytest.mark.slow
 def test_a_move_with_a_slightly_wrong_ratio_is_caught(move):
     def broken(noise, particle, target):
         proposal = move(noise, particle, target)

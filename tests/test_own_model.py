@@ -35,6 +35,7 @@ def test_residuals_are_optional(expected):
     assert_agree(radjax.infer(peaks_model(residuals=None)), expected)
 
 
+@pytest.mark.slow
 def test_a_likelihood_without_a_gradient_needs_no_guide(expected):
     result = radjax.infer(
         peaks_model(
@@ -86,6 +87,7 @@ def test_mistakes_are_named_in_the_users_terms(wrong, message):
         radjax.infer(peaks_model(log_likelihood=wrong, residuals=None))
 
 
+@pytest.mark.slow
 def test_a_constraint_and_vector_parameters_against_the_exact_answer():
     # Components must be positive and are not seen, so the count keeps its constrained prior.
     seen = np.array([0.5, -1.0, 2.0])

@@ -6,6 +6,8 @@ import pytest
 
 import radjax
 
+pytestmark = pytest.mark.slow
+
 SOURCE = (1030.0, 2060.0, 4000.0, 6.0)
 # A turned grid far from the origin, so that the model's coordinates are not the user's.
 GRID = (

@@ -11,6 +11,8 @@ from shared_data import DATA
 
 import radjax
 
+pytestmark = pytest.mark.slow
+
 EXACT = json.loads((DATA / "reference.json").read_text())["three_sources"]["16s"]
 locate = partial(
     radjax.locate,
@@ -79,7 +81,6 @@ def by_plain_monte_carlo(alpha=1.0):
     [{"method": "pc"}, {"method": "pc", "alpha": 0.5}, {"method": "rjmcmc", "guide": False}],
     ids=str,
 )
-@pytest.mark.slow
 def test_a_constrained_model_with_a_shared_parameter_gets_its_exact_answer(settings):
     result, (probabilities, log_evidence) = (
         radjax.infer(MODEL, **settings),
@@ -101,7 +102,6 @@ def test_description_length_chooses_the_count_and_says_when_bayes_factors_differ
     assert any("Bayes factors favour 2" in warning for warning in result.warnings)
 
 
-@pytest.mark.slow
 def test_progressive_correction_as_printed_keeps_the_constraint_and_warns():
     result = radjax.infer(MODEL, method="pc", guide=False, measurements=1)  # No penalty, so two values win.
     assert result.count == 2

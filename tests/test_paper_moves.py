@@ -17,6 +17,8 @@ from radjax.model import quantiles
 from radjax.runtime.random_numbers import make_key
 from radjax.testing import prior_recovery
 
+pytestmark = pytest.mark.slow
+
 FLAT = {"centre": "uniform(0, 10)", "height": "uniform(0, 3)"}
 
 

@@ -16,6 +16,8 @@ from radjax.cli import app, running
 from radjax.radiation.analysis.study import cramer_rao_bounds
 from radjax.sweeps import pareto
 
+pytestmark = pytest.mark.slow
+
 SURVEY = DATA / "three_sources_16s.csv"
 EFFORT = {"particles": 8192}  # Islands of the default size, and few of them.
 
@@ -34,7 +36,6 @@ def test_a_cell_is_a_single_run_and_compiles_nothing(caplog):
     assert cells["background_rate"].attrs["units"] == "cps"
 
 
-@pytest.mark.slow
 def test_a_function_that_builds_a_model_takes_the_samplers_and_the_priors_settings():
     def build(second=2.0):
         return toy.peaks_model(((3, 4), (7, second)))

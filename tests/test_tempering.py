@@ -7,6 +7,8 @@ from scipy.stats import binom, norm
 
 import radjax
 
+pytestmark = pytest.mark.slow
+
 TOTAL, NOISE = 2.5, 0.05
 COUNTS = np.arange(4)
 JOINT = (

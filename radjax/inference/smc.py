@@ -6,7 +6,7 @@ With the prior as the guide this is the classic algorithm (Del Moral, Doucet and
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -70,7 +70,8 @@ def start(
 def blank_island(model: TracedModel, size: int, moves: tuple[Move, ...]) -> Island:
     """Zeros in the shape of a guided island, with which `advance` can compile before `start` has."""
     spec = model.spec
-    real, whole = (partial(np.zeros, dtype=dtype) for dtype in (model.tables.dtype, np.int32))
+    real: Any = partial(np.zeros, dtype=model.tables.dtype)
+    whole: Any = partial(np.zeros, dtype=np.int32)
     match = Match(real(size), whole(size), whole((spec.slots, size)), real((len(spec.rows), size)))
     particles = Particle(spec.position(real((len(spec.rows), size)), whole(size)), real(size), match)
     schedule = Schedule(real(()), real(()), whole(()), whole(size))

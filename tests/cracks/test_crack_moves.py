@@ -13,6 +13,8 @@ from radjax.cracks.model.coordinates import VOLUME, to_ends, to_latent
 from radjax.cracks.model.problem import PAPER_INTENSITY, Assumptions, Problem
 from radjax.testing import prior_recovery
 
+pytestmark = pytest.mark.slow
+
 # Four rows and one term a crack: the likelihood is off, or only lends the Gibbs step its residuals.
 MODEL = Problem(
     read_measurements(radjax.simulate_cracks([], electrodes=8, patterns=1, noise_variance=100)),

@@ -18,6 +18,8 @@ from radjax.cracks.model.coordinates import END_POINTS, NAMES, to_latent
 from radjax.cracks.model.problem import Assumptions, Problem
 from radjax.cracks.simulation import PAPER_CRACKS
 
+pytestmark = pytest.mark.slow
+
 THREE_CRACKS = DATA / "three_cracks.csv"
 
 

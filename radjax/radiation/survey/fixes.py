@@ -22,8 +22,10 @@ _LONGEST_STRAY = 120  # Rows.
 
 def ruled_out(clock: Clock, points: Floats, is_geographic: bool, notes: list[str]) -> Mask:
     """Which rows have a position that cannot be right. `points` has their coordinates in metres."""
-    table, accuracy = clock.table, _stated_accuracy(clock.table)
-    time = clock.time if clock.steps else None
+    table, time = clock.table, clock.time if clock.steps else None
+    if time is None and not (is_geographic or "accuracy" in table or "hdop" in table):
+        return np.zeros(len(table), bool)
+    accuracy = _stated_accuracy(table)
     inaccurate, stray = np.zeros((2, len(table)), bool)
     for rows in clock.tracks:
         inaccurate[rows] = _inaccurate(points[rows], accuracy[rows])
