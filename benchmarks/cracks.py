@@ -85,9 +85,9 @@ def random_layouts() -> Iterator[Row]:
 
 def prior() -> Iterator[Row]:
     model = Problem(
-        read_measurements(radjax.simulate_cracks([], electrodes=8, patterns=1)), Assumptions(), slots=8
+        read_measurements(radjax.simulate_cracks([], electrodes=8, patterns=1)), Assumptions()
     ).to_model()
-    model = replace(model, log_likelihood=_nothing, residuals=None)
+    model = replace(model, log_likelihood=_nothing, residuals=None, max_count=8)
     exact = rejection_counts(np.random.default_rng(0), 8)
     for method in ("smc", "tempering"):
         found = radjax.infer(model, method=method, particles=2**14).count_probabilities

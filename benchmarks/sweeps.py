@@ -10,7 +10,7 @@ import xarray as xr
 
 import radjax
 from benchmarks.common import DATA, Row, timed
-from radjax.inference.samplers import guided_smc
+from radjax.runtime import programs
 from tests.cases import FAINT, THREE_FREE, moments
 
 THREE_SOURCES = DATA / "three_sources_16s.csv"
@@ -124,7 +124,7 @@ def timings(b: float, steps: int = 10) -> Iterator[Row]:
     del settings["strength_prior_shape"]
     # The first cell pays for the one compilation, which counts towards the time.
     jax.clear_caches()
-    guided_smc._warm.clear()
+    programs._shapes.clear()
     first, _ = seconds_of({"seed": [0]})
     jax.monitoring.register_event_duration_secs_listener(listen)
     seconds, cells = seconds_of(settings)
