@@ -149,3 +149,18 @@ def test_large_and_small_values_are_printed_with_their_digits():
     assert describe(value)[0] == "3.1416e-21 ± 2.1e-24"
     cells = radjax.sweep(lambda t: {"y": t + 0.25}, vary={"t": [UNIX, UNIX + 1]})
     assert cells.summary().split()[-2:] == ["1700000002", "1700000002.25"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("wrap", [lambda function: function, jax.jit], ids=["plain", "jitted"])
+def test_a_numpy_constant_serves_both_precisions_in_turn(wrap):
+    times = np.linspace(0, 10, 50)
+    seen, shape = np.exp(-((times - 3) ** 2)), wrap(lambda centre: jnp.exp(-((times - centre) ** 2)))
+
+    def log_likelihood(scene, data):
+        return -jnp.sum((seen - shape(scene.components["centre"][0])) ** 2) / 0.02
+
+    model = radjax.Model(log_likelihood, component={"centre": "uniform(0, 10)"}, count=1)
+    for is_double in (False, True, False):
+        with jax.enable_x64(is_double):
+            assert radjax.best_fit(model).components["centre"] == pytest.approx(3, abs=0.02)

@@ -12,6 +12,8 @@ from jaxtyping import Array
 from radjax.errors import InputError
 from radjax.model import priors
 from radjax.model.model import FIRST_CAP, LAST_CAP, Model, TracedModel, over_batch
+from radjax.runtime.constants import note_precision
+from radjax.runtime.fingerprints import is_own
 from radjax.runtime.programs import Program
 from radjax.runtime.random_numbers import draw_noise, make_key
 
@@ -40,6 +42,8 @@ def capped(model: Model) -> Model:
 
 def prepare(model: Model) -> TracedModel:
     """The traced model, marked for moves without gradients if its likelihood has none."""
+    if not is_own(model.log_likelihood):
+        note_precision()
     traced = model.traced()
     if model.residuals is not None:
         return traced

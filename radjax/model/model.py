@@ -124,7 +124,9 @@ class Model:
         )
         log_counts = np.full(spec.slots + 1, -np.inf)
         np.log(probabilities, out=log_counts[: len(probabilities)], where=probabilities > 0)
-        return TracedModel(spec, *jax.device_put((np.concatenate(tables), log_counts, self.data)))
+        # Copied, as another thread may convert them to another precision; see `runtime.constants`.
+        data = jax.tree.map(lambda leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf, self.data)
+        return TracedModel(spec, *jax.device_put((np.concatenate(tables), log_counts, data)))
 
 
 class StaticSpec(NamedTuple):

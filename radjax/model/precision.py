@@ -7,7 +7,7 @@ answer. radjax's own models centre their coordinates, and are left as they are.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -18,6 +18,7 @@ from radjax.errors import InputError
 from radjax.model.checks import capped, value_at_median
 from radjax.model.model import Model
 from radjax.model.quantiles import KNOTS
+from radjax.runtime.constants import copies_of
 from radjax.runtime.fingerprints import is_own
 
 EPSILON = float(np.finfo(np.float32).eps)
@@ -29,6 +30,7 @@ OF_RANGE, OF_STEP = 1e-3, 1e-2
 RUN_TOGETHER = 0.5  # Steps that are this coarsely resolved are rounding's own.
 EXTREME = 1e18  # The square of a larger number, or of its inverse, is beyond float32.
 MOST_COLUMNS = 16
+_at_median = value_at_median.__wrapped__  # type: ignore[attr-defined]
 LEAST_STEPS = 32  # Of float32, in a posterior standard deviation.
 MOST_NATS = 0.1  # Between one float32 log-likelihood and the next.
 
@@ -81,11 +83,24 @@ def check_rounding(model: Model) -> list[str]:
 def _arrays(model: Model) -> list[np.ndarray]:
     """The data, and the constants that the model's functions hold."""
     found = jax.tree.leaves(model.data)
-    # A likelihood that fails here fails again in `prepare`, which explains it, or works in float32 alone.
-    with jax.enable_x64(True), suppress(Exception):
-        found += _constants(value_at_median.trace(model.traced()).jaxpr)
+    with jax.enable_x64(True):
+        traced = model.traced()
+    found += _constants_of(jax.tree.structure(traced), *map(jax.typeof, jax.tree.leaves(traced)))
     is_key = partial(jax.dtypes.issubdtype, b=jax.dtypes.prng_key)
     return [np.asarray(leaf) for leaf in found if not is_key(getattr(leaf, "dtype", float))]
+
+
+@lru_cache(maxsize=64)
+def _constants_of(structure: Any, *types: Any) -> list[Any]:
+    """Those in the functions of a traced model with this structure and these types of arrays."""
+
+    def find() -> Iterator[Any]:
+        # A likelihood that fails here fails again in `prepare`, which explains it, or works in float32 alone.
+        with suppress(Exception):
+            fresh = jax.jit(lambda *leaves: _at_median(structure.unflatten(leaves)))
+            yield from _constants(fresh.trace(*types).jaxpr)
+
+    return copies_of(find)
 
 
 def _constants(program: Any) -> Iterator[Any]:
