@@ -8,7 +8,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammainccinv, gammaincinv, gammaln, xlog1py, xlogy
+from scipy.special import betaincinv, gammainccinv, gammaincinv, gammaln, xlog1py, xlogy
 
 from radjax.errors import InputError
 from radjax.model.quantiles import KNOTS, KNOTS_PER_UNIT, PROBABILITIES
@@ -35,6 +35,11 @@ class Family(NamedTuple):
 def _standard_gamma(shape: float) -> np.ndarray:
     tail = PROBABILITIES[KNOTS < 0]
     return np.concatenate([gammaincinv(shape, [*tail, 0.5]), gammainccinv(shape, tail[::-1])])
+
+
+@lru_cache(maxsize=64)
+def _beta(a: float, b: float) -> np.ndarray:
+    return betaincinv(a, b, PROBABILITIES)
 
 
 _STANDARD_LAPLACE = -np.sign(KNOTS) * np.log(2 * np.minimum(PROBABILITIES, PROBABILITIES[::-1]))
@@ -66,6 +71,7 @@ CONTINUOUS = {
     "gamma": Family(
         "gamma(shape, scale), both above 0", lambda k, s: k > 0 and s > 0, lambda k, s: s * _standard_gamma(k)
     ),
+    "beta": Family("beta(a, b), both above 0", lambda a, b: a > 0 and b > 0, _beta),
     # The quantiles are those of a component that is switched on; `switched_on` does the rest.
     "bernoulliuniform": Family(
         "bernoulli-uniform(p, max) with 0 < p <= 1 and max > 0",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from radjax.radiation.model.bands import SPLITS
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.response import FORM
 from radjax.radiation.survey.geography import Frame
@@ -87,14 +88,21 @@ class Findings(Result):
         return [
             name
             for name in self.parameters
-            if name not in FORM
-            or name not in priors
-            or any(one[name]["low"] > NOTABLE * priors[name].high for one in self.components)
+            if name not in SPLITS
+            and (
+                name not in FORM
+                or name not in priors
+                or any(one[name]["low"] > NOTABLE * priors[name].high for one in self.components)
+            )
         ]
 
     @property
     def _place_parameters(self) -> list[str]:
-        return [name for name in self.parameters if name not in FORM or name not in self.problem.priors]
+        return [
+            name
+            for name in self.parameters
+            if name not in (*FORM, *SPLITS) or name not in self.problem.priors
+        ]
 
     def remarks(self) -> list[str]:
         covered = [

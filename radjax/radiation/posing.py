@@ -1,6 +1,7 @@
 """From a survey and the user's keywords to a problem: what is inferred, and under which priors."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.radiation.model import default_priors
 from radjax.radiation.model.assumptions import MOTION, PHYSICS, Assumptions
+from radjax.radiation.model.bands import has_rest
 from radjax.radiation.model.known_background import known_background
 from radjax.radiation.model.layout.predecessors import path_order
 from radjax.radiation.model.layout.region import default_region, given_region
 from radjax.radiation.model.layout.track import in_time_order, is_track
 from radjax.radiation.model.problem import Problem
+from radjax.radiation.spectra.windows import STANDARD, require_same
 from radjax.radiation.survey.dropouts import split_dropouts
 from radjax.radiation.survey.ratemeter import without_averaging
 from radjax.radiation.survey.survey import Survey
@@ -54,9 +57,12 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     notes: tuple[str, ...] = ("Took each reading as counted on the way to its fix.",) * is_moving
     if measured_background is not None:
         kept = split_dropouts(replace(measured_background, notes=()))[0]
-        measured_background = Survey(
-            0 * kept.x, 0 * kept.y, kept.counts, kept.exposure, detector=kept.detector, name=kept.name
-        ).pooled()
+        unplaced = dict.fromkeys(["z", "efficiency", "background_rate", "time", "frame"])
+        measured_background = replace(kept, x=0 * kept.x, y=0 * kept.y, **unplaced).pooled()
+        if survey.windows and kept.windows:
+            require_same(survey.windows, kept.windows, (survey.name, kept.name))
+        elif kept.windows or survey.windows:
+            _require_gross(*((survey, kept) if survey.windows else (kept, survey)))
         notes += kept.notes
     if assumed.region is None:
         region = default_region(survey, assumed.noise.is_robust and assumed.attenuation != 0)
@@ -77,10 +83,21 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     return replace(plain, priors=priors, notes=notes)
 
 
+def _require_gross(having: Survey, lacking: Survey) -> None:
+    """Windows that leave counts out cannot be compared with a file of gross counts."""
+    (low, _), gaps = having.windows[0], [high < low for (_, high), (low, _) in pairwise(having.windows)]
+    if not has_rest(having) and (low > STANDARD[1][1] or any(gaps)):
+        raise InputError(
+            f"{having.name} has energy windows, but {lacking.name} does not; give both the same windows."
+        )
+
+
 def _is_moving(survey: Survey, assumed: Assumptions) -> bool:
     asked = ["moving"] * bool(assumed.moving) + [name for name in MOTION if getattr(assumed, name)]
     if asked and assumed.moving is False:
-        raise InputError(f"`{asked[0]}` is for a detector that moves; leave out it or `moving=False`.")
+        raise InputError(
+            f"`{asked[0]}` is for a detector that moves; leave out either that or `moving=False`."
+        )
     if asked and (survey.time is None or np.ptp(survey.time) == 0):
         raise InputError(f"{survey.name}: `{asked[0]}` needs the time of each reading; add a column `time`.")
     return bool(asked) or (assumed.moving is None and assumed.noise.is_robust and is_track(survey))
@@ -123,6 +140,9 @@ def _open_priors(plain: Problem) -> dict[str, Any]:
         priors["strength"] = default_priors.strength(scales, rate, plain.efficiency)
     if level := plain.background.level:
         priors[level] = default_priors.background_level(level, first, is_uneven)
+    if assumed.likelihood != "gaussian":
+        is_measured = plain.measured_background is not None and bool(plain.measured_background.windows)
+        priors |= default_priors.spectra(survey, is_measured, assumed.noise.is_robust)
     if not assumed.noise.is_robust:
         return priors
     response = plain.response
@@ -141,6 +161,8 @@ def _open_priors(plain: Problem) -> dict[str, Any]:
         physics |= default_priors.motion(survey)
     if assumed.response is None:
         physics["attenuation"] = default_priors.ATTENUATION
+        if "spectrum_error" in priors and assumed.attenuation is None:
+            physics["air_scatter"] = "uniform(0, 1)"
         physics |= default_priors.source_form(scales) if _shows_form(plain) else {}
     given = [name for name in PHYSICS if getattr(assumed, name) is not None]
     is_airborne = (

@@ -27,7 +27,7 @@ type Format = Callable[[str, str], Sheet | None]
 
 
 def read_table(
-    source: Source,
+    source: Source | Sheet,
     names: Mapping[str, Sequence[str]],
     *,
     column: Mapping[str, str] | None = None,
@@ -35,10 +35,10 @@ def read_table(
     formats: Sequence[Format] = (),
     is_log: LogTest | None = None,
 ) -> Table:
-    """Reads a CSV, TSV, xlsx or JSON file, or a DataFrame.
+    """Reads a CSV, TSV, xlsx or JSON file, which may be packed by gzip; or a DataFrame.
 
     Args:
-        source: A path or a DataFrame.
+        source: A path, a DataFrame, or the cells of a file in another format.
         names: Each canonical column's other spellings. Case, spaces, punctuation and a unit do not matter.
         column: Headers that the user has picked, by canonical name. Unless None, messages offer it.
         labels: Columns that hold names even where those look like numbers; long files then read faster.
@@ -56,7 +56,7 @@ def read_table(
                 f"`column` names {name}, which is no known column; choose from {', '.join(names)}."
             )
     vocabulary = Vocabulary(names, column or {}, is_log)
-    sheet = _open(source, vocabulary, labels, formats)
+    sheet = source if isinstance(source, Sheet) else _open(source, vocabulary, labels, formats)
     if len(sheet) == 0:
         raise InputError(f"{sheet.name}: there are no rows of data; export it again with its readings.")
     candidates: dict[str, list[int]] = {}

@@ -1,11 +1,13 @@
 """Opens a file as text, as a workbook or as KMZ, within limits on its size."""
 
+import gzip
 import io
 import math
 import os
 import re
 import warnings
 import zipfile
+import zlib
 from itertools import islice
 from typing import Any
 
@@ -42,6 +44,11 @@ def read_bytes(path: str) -> bytes:
             data = file.read(size or MAX_BYTES + 1)  # A pipe states no size.
     except OSError as error:
         raise InputError(f"{path}: cannot be opened ({error.strerror}); check its name and rights.") from None
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+        except OSError, EOFError, zlib.error:
+            raise InputError(f"{path}: is a damaged gzip archive; copy or pack it again.") from None
     check_size(path, size=len(data))
     return data
 

@@ -5,7 +5,6 @@ import re
 
 from radjax.errors import InputError
 
-_SPECTRA = "export a CSV file with each reading's position, counts and live time"
 _LAYER = "export its points as CSV with their coordinates, as QGIS can"
 _SHEET = "save it as xlsx or CSV"
 _DOCUMENT = "give the table that it was made from, as CSV or xlsx"
@@ -16,10 +15,6 @@ _XML = r"\A\s*(?:<[?!][^>]*>\s*)*<(?:\w+:)?"
 _FORMATS = (
     ("an ERS (European Radiometric and Spectrometry) file", "ers", r"\bPE [-\d.]+[ ;]+PN [-\d.]+",
      "export a CSV file with columns lon (PE), lat (PN) and the count or dose rate"),
-    ("an N42 file", "n42", _XML + "(?:RadInstrumentData|N42InstrumentData)", _SPECTRA),
-    ("a RadiaCode spectrum", "rcspg", _XML + r"ResultDataFile|\ASpectrogram:", "export a track instead"),
-    ("an SPE spectrum", "spe", r"\A\$(?:SPEC_ID|SPEC_REM|DATE_MEA|MEAS_TIM):", _SPECTRA),
-    ("a spectrum file (PCF, CHN, CNF, SPC or MCA)", "pcf chn cnf spc mca", r"\A<<PMCA", _SPECTRA),
     ("a GPX track", "gpx", _XML + r"gpx\b", "export a CSV file with each point's lat, lon and count rate"),
     ("an NMEA log of positions", "nmea", r"\A(?:\$G[PNL][A-Z]{3},.*\s+){2}",
      "join the positions and the counts by their times in one CSV file"),
@@ -38,8 +33,7 @@ _FORMATS = (
     ("a NumPy file", "npy npz", r"\A\x93NUMPY", "save it as CSV with a header, or pass a DataFrame"),
     ("an image (PNG, JPEG or TIFF)", "png jpg jpeg tif tiff", r"\A(?:\x89PNG|\xff\xd8\xff|II\*\0|MM\0\*)",
      _DOCUMENT),
-    ("a gzip archive", "gz tgz", r"\A\x1f\x8b", _UNPACK),
-    ("an archive (7z, RAR, bzip2, xz or tar)", "7z rar bz2 xz tar", r"\A(?:7z\xbc|Rar!|BZh\d1|\xfd7zXZ)",
+    ("an archive (7z, RAR, bzip2, xz or tar)", "7z rar bz2 xz tar tgz", r"\A(?:7z\xbc|Rar!|BZh\d1|\xfd7zXZ)",
      _UNPACK),
     ("a zip archive", "zip", r"\APK\x03\x04", _UNPACK),
 )  # fmt: skip

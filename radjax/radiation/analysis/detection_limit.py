@@ -27,6 +27,7 @@ from radjax.model.model import Scene
 from radjax.model.quantiles import PROBABILITIES
 from radjax.radiation.analysis.reading_subsample import Signature, Subsample
 from radjax.radiation.findings import Findings
+from radjax.radiation.model.bands import splits_in
 from radjax.radiation.model.noise.correlated import Correlated
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.ranges import cell_centres
@@ -132,6 +133,8 @@ class _Linearised:
                 "locate again without `sources`, or with a wider count prior."
             )
         self.odds = (result.count + 1) * more / fewer  # The new source can take any place in the list.
+        # The spectrum's help is left out, but not its price: about a nat for each band that must be fitted.
+        self.odds /= math.exp(len(splits_in(model.component)))
         self.strengths = priors.tabulate(model.component["strength"], "the prior of strength")
         # A further source has the median of each prior that its response adds.
         self.typical = {
@@ -161,7 +164,7 @@ class _Linearised:
             return limits
         probes = self.model.fixed | self.scene.shared | self.typical | {"x": x, "y": y, "strength": 1.0}
         with np.errstate(divide="ignore"):  # The prior leaves out sources that could not be seen.
-            return np.maximum(limits, 1 / self.visibility.margins(self.model, probes)[0])
+            return np.maximum(limits, 1 / self.visibility.margins(self.model, probes)[0][0])
 
     def _limits(self, own: Signature, score: float) -> np.ndarray:
         subsample = Subsample.of(own, self.readings.weight, self.noise)
@@ -246,7 +249,7 @@ class _Linearised:
 
 def _some_readings(problem: Problem) -> Readings:
     """All readings or, of very many with no field, a sample whose weights make up for the rest."""
-    readings, size = problem.readings, len(problem.survey)
+    readings, size = problem.readings._replace(bands=None, log_odd_spectrum=None), len(problem.survey)
     if readings.predecessors is not None or size <= MOST_READINGS:
         return readings
     rows = np.random.default_rng(0).permutation(size)[:MOST_READINGS]

@@ -105,8 +105,9 @@ class Assumptions:
 
     @property
     def fixed(self) -> dict[str, float]:
-        """The physics that the user gave, by parameter."""
-        return {name: float(value) for name in PHYSICS if (value := getattr(self, name))}
+        """The physics that the user gave, by parameter. A clock offset goes into the readings' places."""
+        names = (name for name in PHYSICS if name != "clock_offset")
+        return {name: float(value) for name in names if (value := getattr(self, name))}
 
     @property
     def count(self) -> CountPrior:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from radjax.radiation.model.bands import EDGES, SPLITS, band_count, band_energies
 from radjax.radiation.model.ground import MOST_CONTRAST
 from radjax.radiation.model.ranges import Range, Scales
 from radjax.radiation.survey.survey import Survey
@@ -57,6 +58,23 @@ def source_form(scales: Scales) -> dict[str, Any]:
     size = Range(largest / 3000, largest, may_widen=False)
     # Five mean free paths are 40 cm of soil for Cs-137, and leave 4% of the rate straight above.
     return {"elevation": size, "cover": Range(1e-7, 5, may_widen=False), "extent": size}
+
+
+def spectra(survey: Survey, is_measured: bool, is_robust: bool) -> dict[str, Any]:
+    """Those of the bands. A source may have any spectrum, and often has next to nothing in the upper bands."""
+    names = SPLITS[: band_count(survey) - 1]
+    is_upper = [kev > EDGES[1] for kev in band_energies(survey)[1:]] if names else []
+    priors = {
+        name: "beta(0.5, 1.5)" if upper else "uniform(0, 1)"
+        for name, upper in zip(names, is_upper, strict=True)
+    }
+    if is_robust or not is_measured:
+        # A drift of the gain moves a few percent of a band. Quiet readings may still hold much of a source.
+        priors |= {f"background_{name}": lognormal(1, 0.05 if is_measured else 0.7) for name in names}
+    if is_robust and names:
+        # Of a band's odds, from reading to reading: as detectors differ, and as soils do in K, U and Th.
+        priors |= {"spectrum_error": lognormal(0.1, 0.8), "background_spectrum_error": lognormal(0.03, 1.0)}
+    return priors
 
 
 def ground(scales: Scales, is_known_to_vary: bool) -> dict[str, Any]:

@@ -16,10 +16,12 @@ import numpy as np
 
 from radjax.model.model import FIRST_CAP, Scene
 from radjax.radiation.model.background import Background
+from radjax.radiation.model.bands import SPLITS, shares_of, splits_in
 from radjax.radiation.model.instrument import Instrument
 from radjax.radiation.model.layout.visibility import Visibility
 from radjax.radiation.model.noise.base import Noise
-from radjax.radiation.model.readings import WINDOW, Column, Expectation, Readings
+from radjax.radiation.model.noise.spectral import Division
+from radjax.radiation.model.readings import WINDOW, Arriving, Column, Expectation, Readings
 from radjax.radiation.model.response import Ray, Response
 from radjax.runtime.arrays import fusion_barrier
 from radjax.runtime.devices import on_cpu
@@ -42,20 +44,38 @@ class RadiationModel:
         shared, instrument = self.fixed | scene.shared, self.instrument
         x, y = instrument.place(readings, shared)
         up_squared = instrument.height_squared(readings.height_squared, shared)
+        has_bands = readings.bands is not None and SPLITS[0] in scene.components
         sources = scene.components | {"strength": fusion_barrier(scene.components["strength"] * scene.live)}
 
-        def seen(slot: Any) -> tuple[Column, list[Column] | None]:
+        def seen(slot: Any) -> tuple[Column, list[Column] | None, list[Column]]:
             source = shared | {name: values[slot] for name, values in sources.items()}
             ray = Ray(x - source["x"], y - source["y"], up_squared)
-            return instrument.sees(partial(self.response.rate, source), ray, readings, shared)
+            rate, slopes = instrument.sees(partial(self.response.rate, source), ray, readings, shared)
+            marks = [ray.distance, *shares_of(splits_in(source))] if has_bands else []
+            return rate, slopes, [rate * mark for mark in marks]
 
         is_costly = readings.track is not None or "extent" in sources
-        rate, slopes = _sum_over_slots(seen, scene.live, len(sources["strength"]), is_costly)
-        return instrument.record(rate, slopes, self.background.counts(readings, shared), readings, shared)
+        rate, slopes, marks = _sum_over_slots(
+            seen, scene.live, len(sources["strength"]), is_costly or has_bands
+        )
+        expected = instrument.record(rate, slopes, self.background.counts(readings, shared), readings, shared)
+        if not marks:
+            return expected
+        inverse = 1 / (rate + 1e-12)
+        distance, *shares = (mark * inverse for mark in marks)
+        return expected._replace(spectrum=Arriving([share + 1e-9 for share in shares], distance))
 
     def predict(self, scene: Scene, readings: Readings) -> Noise:
-        """The distribution of each reading's counts."""
+        """The distribution of each reading's gross counts."""
         return self.noise.about(self.expected(scene, readings), readings, self.fixed | scene.shared)
+
+    def factors(self, scene: Scene, readings: Readings) -> list[Noise | Division]:
+        """That distribution and, where there are bands, that of each reading's spectrum given its counts."""
+        expected, kinds = (
+            self.expected(scene, readings),
+            [self.noise, Division][: 1 + (readings.bands is not None)],
+        )
+        return [kind.about(expected, readings, self.fixed | scene.shared) for kind in kinds]
 
     def jacobian(self, scene: Scene, readings: Readings) -> Scene:
         """The derivative of each reading's expected gross counts by each parameter of one NumPy scene.
@@ -75,7 +95,7 @@ def _sum_over_slots(seen: Callable, live: Any, slots: int, is_costly: bool) -> t
     """Cheap sources are unrolled, and fuse into one loop. Costly ones would take too long to compile."""
     add = partial(jax.tree.map, operator.add)
     if not slots:
-        return 0.0, None
+        return 0.0, None, []
     if not (is_costly and isinstance(live, jax.Array)):
         return reduce(add, map(seen, range(slots)))
     nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(seen, 0))
@@ -101,10 +121,12 @@ Data = tuple[RadiationModel, Readings, Visibility | None]
 def log_likelihood(scene: Scene, data: Data) -> jax.Array:
     """`Model.log_likelihood` for a survey."""
     model, readings, _ = data
-    return model.predict(scene, readings).log_likelihood(readings)
+    return reduce(operator.add, (own.log_likelihood(readings) for own in model.factors(scene, readings)))
 
 
 def residuals(scene: Scene, data: Data) -> jax.Array:
-    """`Model.residuals` for a survey. Those of the counts come first, window by window."""
+    """`Model.residuals` for a survey. Those of the gross counts come first."""
     model, readings, _ = data
-    return model.predict(fusion_barrier(scene), readings).residuals(readings)
+    return jnp.concatenate(
+        [own.residuals(readings) for own in model.factors(fusion_barrier(scene), readings)]
+    )

@@ -13,6 +13,7 @@ from radjax.model import priors
 from radjax.model.model import FIRST_CAP, LAST_CAP, Model
 from radjax.radiation.model.assumptions import Assumptions
 from radjax.radiation.model.background import Background
+from radjax.radiation.model.bands import SPLITS, background_counts, find_bands
 from radjax.radiation.model.instrument import Instrument
 from radjax.radiation.model.known_background import KnownBackground, known_background
 from radjax.radiation.model.layout.locality import in_pieces
@@ -21,7 +22,7 @@ from radjax.radiation.model.layout.region import Axes
 from radjax.radiation.model.layout.track import follow
 from radjax.radiation.model.layout.visibility import Visibility, are_visible
 from radjax.radiation.model.model import RadiationModel, log_likelihood, residuals
-from radjax.radiation.model.noise import Noise
+from radjax.radiation.model.noise import Noise, spectral
 from radjax.radiation.model.noise.correlated import Correlated
 from radjax.radiation.model.ranges import Range, Scales
 from radjax.radiation.model.readings import Readings, padded_size
@@ -90,8 +91,6 @@ class Problem:
     def model(self) -> RadiationModel:
         """The four parts together."""
         fixed = self.assumptions.fixed | self.fitted
-        if self.is_track:  # A given offset is already in the readings' places.
-            fixed.pop("clock_offset", None)
         return RadiationModel(self.response, self.instrument, self.background, self.noise, fixed)
 
     @cached_property
@@ -160,7 +159,18 @@ class Problem:
             readings = readings._replace(
                 predecessors=pad(before._replace(edges=None))._replace(edges=before.edges)
             )
+        if SPLITS[0] in self.priors:
+            bands = find_bands(survey, self.background_spectra)
+            readings = readings._replace(
+                bands=pad(bands._replace(attenuation=[]))._replace(attenuation=bands.attenuation)
+            )
+            readings = readings._replace(log_odd_spectrum=spectral.log_odd_spectrum(readings.bands))
         return self.noise.prepare(readings, survey, self.measured_background)
+
+    @cached_property
+    def background_spectra(self) -> np.ndarray:
+        """Reading × window: counts that show the spectrum of each reading's background."""
+        return background_counts(self.survey, self.measured_background)
 
     @property
     def least_distance(self) -> float:
@@ -180,7 +190,9 @@ class Problem:
         visibility = whole.visibility
         assumed, readings, response = self.assumptions, self.readings, self.response
         chosen: dict[str, Any] = {name: str(prior) for name, prior in self.priors.items()} | assumed.priors
-        component = {name: chosen.pop(name) for name in (*SOURCE_PARAMETERS, *FORM) if name in chosen}
+        component = {
+            name: chosen.pop(name) for name in (*SOURCE_PARAMETERS, *FORM, *SPLITS) if name in chosen
+        }
         component |= response.source_priors
         count, (family, numbers) = assumed.count, priors.family(component["strength"])
         is_open = assumed.max_sources is None and priors.is_unbounded(count)
@@ -191,8 +203,9 @@ class Problem:
             count = count if isinstance(count, Real) else priors.switched_on(count, numbers[0])
         is_linear = assumed.likelihood == "gaussian" and not (assumed.dead_time or assumed.position_error)
         work = 1 + self.noise.is_robust + 2 * (self.noise is Correlated) + 8 * self.is_track
+        has_bands = readings.bands is not None
         forms = {name: self.priors[name] for name in FORM if name in self.priors}
-        first_cap = FIRST_CAP_WITH_FORMS if forms else FIRST_CAP
+        first_cap = FIRST_CAP_WITH_FORMS if forms or has_bands else FIRST_CAP
         return Model(
             log_likelihood,
             component=component,
@@ -208,8 +221,9 @@ class Problem:
             moves=(gibbs_amount,) if is_linear and family in ("uniform", "bernoulliuniform") else (),
             suggest=partial(suggest_sources, whole.scales.spacing.gap, self._neighbours, forms),
             mirror=mirror_images,
-            log_likelihood_offset=self.noise.offset(readings),
-            work=int(readings.counts.size * work),
+            log_likelihood_offset=self.noise.offset(readings)
+            + (has_bands and spectral.offset(readings, self.noise.is_robust)),
+            work=int(readings.counts.size * (work + 3 * has_bands)),
             measurements=len(self.survey),
         )
 

@@ -4,20 +4,21 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any, NamedTuple
 
+from radjax.radiation.model.bands import Bands
 from radjax.radiation.model.layout.predecessors import Predecessors
 from radjax.radiation.model.layout.track import Track
 
 Column = Any
 """A JAX or NumPy array whose last axis runs over the readings."""
 
-WINDOW = -2  # The axis of energy windows, in counts and in whatever predicts them.
+WINDOW = -2  # An axis of length 1 in counts and in whatever predicts them, for the one gross window.
 
 
 class Readings(NamedTuple):
     """Readings in the model's coordinates, padded with rows of zero weight.
 
-    `counts`, `efficiency` and `background` have the shape window × reading. A survey of gross counts
-    has one window. The other fields have one entry for each reading.
+    `counts`, `efficiency` and `background` are gross, and have the shape 1 × reading.
+    The other fields have one entry for each reading.
     """
 
     x: Column
@@ -36,6 +37,15 @@ class Readings(NamedTuple):
     detector: Column | None = None  # From 0, where further detectors have parameters of their own.
     track: Track | None = None
     predecessors: Predecessors | None = None  # Where readings have errors in common.
+    bands: Bands | None = None  # Where they have spectra.
+    log_odd_spectrum: Column | None = None  # See `radjax.radiation.model.noise.spectral`.
+
+
+class Arriving(NamedTuple):
+    """The sources' photons at each reading, averaged over the sources by their rates there."""
+
+    shares: list[Column]  # Of each band, before the air has acted.
+    distance: Column
 
 
 class Expectation(NamedTuple):
@@ -46,6 +56,7 @@ class Expectation(NamedTuple):
     variance: Column = 0.0  # What doubt of the detector's position adds: the sum of the slopes' squares.
     # The change in the counts for one sd of that doubt: along x, along y, and whichever way the fix is off.
     slopes: list[Column] | None = None
+    spectrum: Arriving | None = None
 
 
 def by_detector(name: str, first: Any, readings: Readings, shared: Mapping[str, Any]) -> Column:

@@ -65,6 +65,7 @@ def to_record(problem: Problem) -> Record:
         "priors": problem.priors,
         "is_track": problem.is_track,
         "fitted": problem.fitted,
+        "windows": problem.survey.windows or (problem.measured_background or problem.survey).windows,
     }
     return Record(facts, arrays)
 
@@ -90,6 +91,8 @@ def from_record(
         own: dict[str, Any] = {
             part.name: columns[prefix + part.name] for part in fields(Survey) if prefix + part.name in columns
         }
+        if "spectrum" in own:
+            own["windows"] = facts["windows"]
         return Survey(own.pop("x", 0), own.pop("y", 0), **own, frame=frame, name=name) if own else None
 
     readings = survey(observed, "", settings["survey"])

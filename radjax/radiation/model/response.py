@@ -11,6 +11,7 @@ import numpy as np
 
 from radjax.errors import InputError
 from radjax.model.priors import Prior
+from radjax.radiation.model.bands import SPLITS
 from radjax.radiation.model.layout.region import Axes
 from radjax.runtime.arrays import fusion_barrier, sqrt
 from radjax.runtime.fingerprints import digest_or_token
@@ -27,6 +28,14 @@ _TAKEN |= {
     "lasting_drift_x",
     "lasting_drift_y",
 }
+_TAKEN |= {
+    *SPLITS,
+    *(f"background_{name}" for name in SPLITS),
+    "air_scatter",
+    "spectrum_error",
+    "background_spectrum_error",
+}
+_TAKEN |= {"nuclide", "nuclide_probability", "nuclides", "activity", "dose_rate"}
 FORM = ("elevation", "cover", "extent")  # Those that a source of the built-in response may have as well.
 
 

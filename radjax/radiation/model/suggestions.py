@@ -1,9 +1,11 @@
 """Where the search should try one more source, or the other side of the track."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+from radjax.radiation.model.bands import SPLITS, Bands, shares_of
 from radjax.radiation.model.ranges import Range
 from radjax.radiation.model.readings import WINDOW, Readings
 
@@ -18,21 +20,22 @@ def suggest_sources(
     rng: np.random.Generator,
     size: int,
     residuals: np.ndarray,
-    data: tuple[object, Readings, object],
+    data: tuple[Any, Readings, object],
 ) -> dict[str, np.ndarray]:
     """Sources near the readings that the fit leaves too high, about strong enough to explain them.
 
     `gap` is the typical distance to a reading, `around` has each one's nearest others, and `forms` has the
     priors of elevation, cover and extent. The remaining arguments are those of `Model.suggest`.
     """
-    _, readings, _ = data
-    of_counts = residuals[: readings.counts.size].reshape(readings.counts.shape).astype(float)
-    signed = np.nan_to_num(of_counts).sum(WINDOW).clip(-1e6, 1e6)[: len(around)]
-    # Under heavy tails no residual is large, so in a long survey a source stands out only as a group of them.
-    excess, together = signed.clip(0), (signed + signed[around].sum(axis=1)).clip(0)
-    # Some guesses follow the excess closely; the rest keep an eye on milder ones.
-    appeals = [weights + 1e-9 for weights in (excess**2, excess**8, together**16)]
-    near = rng.choice(len(excess), size, p=np.mean([weights / weights.sum() for weights in appeals], axis=0))
+    model, readings, _ = data
+    rows, bands = readings.counts.size, readings.bands
+    signed = [residuals[:rows]]
+    if bands is not None:  # The bands' residuals end the list, but for a row a reading and one more.
+        end = len(residuals) - (rows + 1) * model.noise.is_robust
+        signed += list(residuals[end - rows * len(bands.background) : end].reshape(-1, rows))
+    signed = [np.nan_to_num(own.astype(float)).clip(-1e6, 1e6)[: len(around)] for own in signed]
+    appeals, excess = [_appeal(own, around) for own in signed], signed[0].clip(0)
+    near = rng.choice(len(excess), size, p=(appeals[0] + np.mean(appeals, axis=0)) / 2)
     distance, angle = 2 * gap * np.exp(rng.uniform(-3, 1, size)), rng.uniform(0, 2 * np.pi, size)
     counts = readings.counts.sum(WINDOW)[near] + 1
     least = np.minimum(np.sqrt(counts) * np.maximum(excess[near], 0.5), counts)
@@ -44,6 +47,8 @@ def suggest_sources(
     up_squared = readings.height_squared[near] + sum(
         guesses.get(name, 0) ** 2 for name in ("elevation", "extent")
     )
+    if bands is not None:
+        guesses |= _spectra_near(np.column_stack([near, around[near, :2]]), bands, rng)
     return guesses | {
         "x": readings.x[near] + distance * np.cos(angle),
         "y": readings.y[near] + distance * np.sin(angle),
@@ -52,6 +57,23 @@ def suggest_sources(
         * (distance**2 + up_squared)
         * np.exp(guesses.get("cover", 0)),
     }
+
+
+def _appeal(signed: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """The chance of a guess at each reading. Some follow the excess closely; the rest watch milder ones."""
+    # Under heavy tails no residual is large, so in a long survey a source stands out only as a group of them.
+    excess, together = signed.clip(0), (signed + signed[around].sum(axis=1)).clip(0)
+    appeals = [weights + 1e-9 for weights in (excess**2, excess**8, together**16)]
+    return np.mean([weights / weights.sum() for weights in appeals], axis=0)
+
+
+def _spectra_near(rows: np.ndarray, bands: Bands, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """For each group of readings, the spectrum that is left once as much background as fits is taken out."""
+    counts = np.array(bands.counts)[:, 0, rows].sum(axis=-1)
+    natural = np.array(shares_of(bands.background))[:, 0, rows[:, 0]]
+    background = ((counts + np.sqrt(counts) + 1) / natural).min(axis=0) * rng.uniform(0.85, 1, len(rows))
+    net = (counts - background * natural).clip(0) + np.sqrt(counts + 1) / 10
+    return dict(zip(SPLITS, (net / net.cumsum(axis=0))[1:], strict=False))
 
 
 def under_the_highest_reading(readings: Readings, quiet_rate: float) -> dict[str, np.ndarray]:

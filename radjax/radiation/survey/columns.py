@@ -26,6 +26,7 @@ _SPELLINGS = {
     "detector": "det, detector id, detector name, sensor, sensor id",
     "efficiency": "eff, relative efficiency",
     "background_rate": "bg rate, bkg rate, background cps, background cpm, bg cps, bkg cps",
+    "spectrum": "spectrum file, spectrum path",
     "fix": "gps fix, fix quality, gps valid",
     "accuracy": "gps accuracy, horizontal accuracy, hacc",
     "hdop": "gps hdop",

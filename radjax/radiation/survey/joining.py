@@ -10,6 +10,7 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.records import survey_columns
+from radjax.radiation.spectra.windows import require_same
 from radjax.radiation.survey.survey import Survey
 
 APART_S = 86400.0
@@ -39,11 +40,12 @@ def joined(problem: Problem, new: Survey) -> Survey:
             if name in more
             else f"{new.name} has no {name}, but the earlier readings do; add that column."
         )
+    require_same(survey.windows, new.windows, (survey.name, new.name))
     both: dict[str, Any] = {
         name: np.concatenate([columns[name], more[name]]) for name in columns.keys() & more
     }
     own = [note for note in new.notes if not note.startswith("x and y are")]
-    return Survey(**both, frame=survey.frame, name=survey.name, notes=(*notes, *own))
+    return Survey(**both, frame=survey.frame, name=survey.name, notes=(*notes, *own), windows=survey.windows)
 
 
 def together(surveys: Sequence[Survey]) -> Survey:
@@ -68,12 +70,19 @@ def together(surveys: Sequence[Survey]) -> Survey:
             raise InputError(
                 f"only one of {first.name} and {survey.name} has {name}; give it in both or neither."
             )
+        require_same(first.windows, survey.windows, (first.name, survey.name))
     both: dict[str, Any] = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     notes = [
         *first.notes,
         *(note for one in surveys[1:] for note in one.notes if not note.startswith("x and y are")),
     ]
-    return Survey(**both, frame=first.frame, name=", ".join(one.name for one in surveys), notes=tuple(notes))
+    return Survey(
+        **both,
+        frame=first.frame,
+        name=", ".join(one.name for one in surveys),
+        notes=tuple(notes),
+        windows=first.windows,
+    )
 
 
 def _after(earlier: np.ndarray, new: Survey) -> np.ndarray:

@@ -5,11 +5,13 @@ already, and need only to have their columns picked.
 """
 
 import re
+from collections.abc import Sequence
 from functools import reduce
 from operator import xor
 from typing import Any, NamedTuple
 
 from radjax.errors import InputError
+from radjax.radiation.spectra.columns import channel_headers
 from radjax.radiation.survey.columns import READINGS
 from radjax.radiation.survey.kml import kml_track
 from radjax.tables import Table
@@ -25,12 +27,15 @@ class Logger(NamedTuple):
     notes: tuple[str, ...] = ()
     window_s: float | None = None  # Each rate is a raw count over this long.
     period_s: float | None = None  # Rows come this often, should the clock not tell.
-    has_channels: bool = False
+    has_detectors: bool = False
     dose_unit: str | None = None  # Of a dose rate whose header states none.
+    channels: Sequence[str] = ()  # The headers of a spectrum.
+    channel_kev: float | None = None  # About the width of a channel, by design.
 
 
 _SENTENCE = re.compile(r"(?<![^\r\n])\$(?:B[A-Z]{1,2}RDD|CZR\w\w),")
 _BGEIGIE_WINDOW_S = 5.0
+_DRONES_G_KEV = 3072.0  # About where its spectra end.
 
 
 def bgeigie(name: str, text: str) -> Sheet | None:
@@ -110,32 +115,40 @@ def recognise(table: Table, detector: str | None) -> Logger:
     if {"d", "t", "lat", "lng"} <= {*table.headers} and not any(name in table for name in READINGS):
         columns = {"dose_rate": "d"} | ({"accuracy": "r"} if "r" in table.headers else {})
         return Logger(picked(**columns), ("Read as an AtomFast track, whose d is µSv/h.",), dose_unit="µSv/h")
-    if channels := _channels(table.headers):
-        columns = _channel(table, channels, detector) if picks_reading else {}
-        return Logger(picked(**columns), ("Read as a DRONES-G log.",), period_s=1.0, has_channels=True)
+    spectra = {stem.upper().strip("_ "): own for stem, own in channel_headers(table.headers).items()}
+    if detectors := _drones_g_detectors(table.headers):
+        drones_g = Logger(table, ("Read as a DRONES-G log.",), period_s=1.0, has_detectors=True)
+        if not picks_reading:
+            return drones_g
+        if (name := (detector or "".join(spectra)).upper()) in spectra:
+            return drones_g._replace(channels=spectra[name], channel_kev=_DRONES_G_KEV / len(spectra[name]))
+        return drones_g._replace(table=picked(**_of_detector(table, detectors, detector)))
+    if len(spectra) > 1 and picks_reading and not any(name in table for name in READINGS):
+        chosen = _of_detector(table, spectra, detector)
+        return Logger(table, has_detectors=True, channels=chosen)
     if "thcps" in headers and table.headers_of("cps") == [headers.get("kcps")] and picks_reading:
         return Logger(picked(cps=""))  # Beside the thorium window, Kcps is that of potassium.
-    return Logger(table)
+    return Logger(table, channels=next(iter(spectra.values())) if len(spectra) == 1 else ())
 
 
-def _channels(headers: list[str]) -> dict[str, dict[str, str]]:
+def _drones_g_detectors(headers: list[str]) -> dict[str, dict[str, str]]:
     """DRONES-G's detectors, each with its columns at flight level (DosG is recalculated to the ground)."""
-    channels: dict[str, dict[str, str]] = {}
+    detectors: dict[str, dict[str, str]] = {}
     for header in headers:
         if match := re.match(r"(cps|dos) ?l[_ ]([a-z0-9]+)(?:[_ (\[]|$)", header, re.IGNORECASE):
             column = "cps" if match[1].lower() == "cps" else "dose_rate"
-            channels.setdefault(match[2].upper(), {})[column] = header
-    return channels
+            detectors.setdefault(match[2].upper(), {})[column] = header
+    return detectors
 
 
-def _channel(table: Table, channels: dict[str, dict[str, str]], detector: str | None) -> dict[str, str]:
-    if detector is None and len(channels) == 1:
-        [detector] = channels
-    if detector is None or detector.upper() not in channels:
+def _of_detector[Columns](table: Table, detectors: dict[str, Columns], detector: str | None) -> Columns:
+    if detector is None and len(detectors) == 1:
+        [detector] = detectors
+    if detector is None or detector.upper() not in detectors:
         problem = "holds several detectors" if detector is None else f"has no detector {shown(detector)}"
         raise InputError(
             f"{table.name}: {problem}; choose with "
-            + " or ".join(f"`detector={c!r}`" for c in channels)
+            + " or ".join(f"`detector={c!r}`" for c in detectors)
             + "."
         )
-    return channels[detector.upper()]
+    return detectors[detector.upper()]

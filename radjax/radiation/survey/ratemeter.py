@@ -50,7 +50,11 @@ def without_averaging(survey: Survey, time_constant: float | None) -> Survey:
         notes.append(f"Undid a ratemeter's averaging, with a time constant of {constant:.2g} s.")
     if not notes:
         return survey
-    return replace(survey, counts=counts, exposure=exposure, notes=(*survey.notes, *notes)).select(is_kept)
+    spectrum = (
+        None if survey.spectrum is None else survey.spectrum * (counts / survey.counts.clip(1e-9))[:, None]
+    )
+    raw = replace(survey, counts=counts, exposure=exposure, spectrum=spectrum, notes=(*survey.notes, *notes))
+    return raw.select(is_kept)
 
 
 def _averaging(counts: np.ndarray) -> tuple[int, float]:

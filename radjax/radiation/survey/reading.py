@@ -1,7 +1,7 @@
 """Reads a survey as it comes from the field, and notes how it was understood."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radjax.errors import InputError
+from radjax.radiation.spectra import files
+from radjax.radiation.spectra.columns import Spectrum, read_spectrum
+from radjax.radiation.spectra.windows import label
 from radjax.radiation.survey import fixes, geography, loggers, totals
 from radjax.radiation.survey.clock import Clock
-from radjax.radiation.survey.columns import NAMES, is_log
+from radjax.radiation.survey.columns import NAMES, READINGS, is_log
 from radjax.radiation.survey.geography import Floats
 from radjax.radiation.survey.survey import RULES, Survey
 from radjax.radiation.survey.units import Reading, read_reading
@@ -29,9 +32,10 @@ def read_survey(
     calibration: float | None = None,
     dose_unit: str | None = None,
     detector: str | None = None,
+    energy_calibration: float | Sequence[float] | None = None,
     positions: bool = True,
 ) -> Survey:
-    """Reads a table or a logger's file. The survey's `notes` say which columns and units were used.
+    """Reads a table, a logger's file or a file of spectra. The survey's `notes` say how.
 
     Args:
         source: A path, a DataFrame, or a Survey, which is returned as it is.
@@ -40,6 +44,8 @@ def read_survey(
         calibration: Counts per second at 1 µSv/h, needed to read dose rates.
         dose_unit: Unit of a dose rate column that states none, as `"uSv/h"`.
         detector: Which detector to read, where each has columns of its own.
+        energy_calibration: For columns that are a spectrum's channels: the keV of one, or the coefficients of
+            the energy at a channel's lower edge, the constant first. The first channel is number 0.
         positions: False for a background file, which needs none; x and y are then zeros.
 
     Raises:
@@ -51,19 +57,33 @@ def read_survey(
     if isinstance(source, Survey):
         return source
     _check_options(exposure=exposure, calibration=calibration)
+    coefficients = _coefficients(energy_calibration)
+    sheet = files.as_sheet(os.fspath(source), positions) if files.is_spectrum_file(source) else source  # type: ignore[arg-type]
     table = read_table(
-        source, NAMES, column=column or {}, labels=["detector"], formats=loggers.FORMATS, is_log=is_log
+        sheet, NAMES, column=column or {}, labels=["detector"], formats=loggers.FORMATS, is_log=is_log
     )
     logger = loggers.recognise(table, detector)
+    is_gross = bool(table.chosen.intersection(READINGS))  # The user has named the one column to use.
+
+    def spectrum_of(rows: Table, notes: list[str]) -> Spectrum | None:
+        return None if is_gross else _spectrum(rows, logger, coefficients, notes)
+
     table, notes = logger.table, [*table.notes, *logger.notes]
-    if detector is not None and not logger.has_channels:
+    if detector is not None and not logger.has_detectors:
         notes.append("Did not use `detector`: the file has no separate columns for several detectors.")
     may_skip = isinstance(source, str | os.PathLike) and is_log(table, len(table))
     while True:
         so_far = [*notes, *damage.describe(table.damage)]
         try:
             return _survey(
-                table, logger, so_far, positions, exposure, calibration, dose_unit or logger.dose_unit
+                table,
+                logger,
+                spectrum_of,
+                so_far,
+                positions,
+                exposure,
+                calibration,
+                dose_unit or logger.dose_unit,
             )
         except damage.RowError as fault:
             if not may_skip:
@@ -74,6 +94,7 @@ def read_survey(
 def _survey(
     table: Table,
     logger: loggers.Logger,
+    spectrum_of: Callable[[Table, list[str]], Spectrum | None],
     notes: list[str],
     positions: bool,
     exposure: float | None,
@@ -93,7 +114,9 @@ def _survey(
         used, place = [], np.zeros((2, len(table)))
     points = geography.on_sphere(*place) if in_degrees else place.T
 
-    has_exposure = bool("exposure" in table or exposure or logger.window_s or logger.period_s)
+    has_exposure = bool(
+        "exposure" in table or "spectrum" in table or exposure or logger.window_s or logger.period_s
+    )
     clock = Clock.read(table, _detectors(table), has_exposure, notes)
     if (order := clock.order(points)) is not None:
         notes.append("Put the rows in the order of their times.")
@@ -114,8 +137,16 @@ def _survey(
     if clock.detector is not None:
         extras["detector"] = clock.detector
 
-    reading = read_reading(table, calibration, dose_unit, notes)
-    seconds = _exposures(table, reading, clock, logger, exposure, notes)
+    spectrum = spectrum_of(table, notes)
+    if spectrum is None or any(name in table for name in READINGS[:-1]):
+        reading = read_reading(table, calibration, dose_unit, notes)
+        used.append(reading.column)
+    else:
+        reading = Reading("spectrum", "", spectrum.values.sum(axis=1), spectrum.is_rate)
+    if spectrum is None or spectrum.seconds is None:
+        seconds = _exposures(table, reading, clock, logger, exposure, notes)
+    else:
+        seconds = spectrum.seconds
     if reading.is_rate:
         counts = _whole_if_close(reading.values * seconds)
     else:
@@ -123,7 +154,15 @@ def _survey(
     if clock.fault:
         notes.append(f"Did not use the times: {clock.fault}")
 
-    used += [reading.column, *["exposure"] * ("exposure" in table), *extras]
+    used += [*["exposure"] * ("exposure" in table), *extras]
+    if spectrum is not None:
+        by_window = spectrum.values * (seconds[:, None] if spectrum.is_rate else 1)
+        for rows in () if reading.is_rate else clock.tracks:
+            if not np.array_equal(counts[rows], reading.values[rows]):  # They are running totals.
+                by_window[rows] = np.diff(by_window[rows], axis=0, prepend=0).clip(0)
+        counts, extras["spectrum"] = np.maximum(counts, by_window.sum(axis=1)), by_window
+        ends = spectrum.windows[0][0], spectrum.windows[-1][1]
+        notes.append(f"Read spectra in {len(spectrum.windows)} energy windows, over {label(ends)}.")
     if clock.time is not None:
         used, extras["time"] = [*used, clock.column], clock.time
     kept = ~(left_out | np.isnan(counts))
@@ -132,9 +171,37 @@ def _survey(
     notes.insert(0, _describe(table.select(kept), used, {reading.column: reading.unit}))
     x, y = frame.to_metres(*place[:, kept]) if frame else place[:, kept]
     extras = {name: values[kept] for name, values in extras.items()}
+    extras["windows"] = () if spectrum is None else spectrum.windows
     return Survey(
         x, y, counts[kept], seconds[kept], frame=frame, name=table.name, notes=tuple(notes), **extras
     )
+
+
+def _spectrum(
+    table: Table, logger: loggers.Logger, coefficients: Sequence[float] | None, notes: list[str]
+) -> Spectrum | None:
+    """A table that has gross counts too is read without its spectra if those cannot be used."""
+    try:
+        return read_spectrum(table, logger.channels, coefficients, logger.channel_kev, notes)
+    except InputError as error:
+        if coefficients or not any(name in table for name in READINGS):
+            raise
+        notes.append(f"Did not use the spectra. {error}")
+        return None
+
+
+def _coefficients(calibration: Any) -> tuple[float, ...] | None:
+    if calibration is None:
+        return None
+    try:
+        numbers = np.asarray_chkfinite(calibration, float).ravel().tolist()
+    except TypeError, ValueError:
+        numbers = []
+    if not 1 <= len(numbers) <= 5:
+        raise InputError(
+            f"`energy_calibration` is {calibration!r}; give the keV of a channel, or up to 5 coefficients."
+        )
+    return (0.0, *numbers) if len(numbers) == 1 else tuple(numbers)
 
 
 def _detectors(table: Table) -> NDArray[np.str_] | None:
@@ -181,7 +248,7 @@ def _describe(table: Table, columns: list[str], units: dict[str, str]) -> str:
         header, unit = table.header(column), units.get(column) or table.unit(column) or _UNITS.get(column)
         origin = "" if header == column else f" from {header!r}"
         parts.append(column + origin + (f" in {unit}" if unit and unit != column else ""))
-    return f"Read {len(table)} rows: {', '.join(parts)}."
+    return f"Read {len(table)} rows: {', '.join(parts) or 'spectra'}."
 
 
 def _exposures(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radjax.errors import InputError
+from radjax.radiation.spectra.windows import Windows, checked, label
 from radjax.radiation.survey.geography import Floats, Frame
 
 if TYPE_CHECKING:
@@ -18,12 +19,13 @@ if TYPE_CHECKING:
 __all__ = ["Frame", "Survey"]
 
 _PLACE = ("detector", "x", "y", "z")
-_COLUMNS = (*_PLACE, "counts", "exposure", "efficiency", "background_rate", "time")
+_COLUMNS = (*_PLACE, "counts", "exposure", "efficiency", "background_rate", "time", "spectrum")
 _REQUIRED = ("x", "y", "counts", "exposure")
 
 # What a column must satisfy beyond being finite. The reader applies the same rules, to name the file's row.
 RULES = {
     "counts": (np.greater_equal, "counts cannot be negative"),
+    "spectrum": (np.greater_equal, "counts cannot be negative"),
     "exposure": (np.greater, "an exposure must be above 0 s"),
     "z": (np.greater_equal, "a height above the ground cannot be negative"),
     "efficiency": (np.greater, "an efficiency must be above 0"),
@@ -49,6 +51,8 @@ class Survey:
         frame: Where x and y lie on Earth, when the survey came in latitude and longitude.
         name: What messages call the survey.
         notes: Sentences on how the file was understood.
+        spectrum: Reading × window: the counts by energy. They are part of `counts`, and usually all of it.
+        windows: The lowest and highest energy of each window, in keV.
     """
 
     x: Floats
@@ -63,19 +67,28 @@ class Survey:
     frame: Frame | None = None
     name: str = "survey"
     notes: tuple[str, ...] = ()
+    spectrum: Floats | None = None
+    windows: Windows = ()
 
     def __post_init__(self) -> None:
         columns = {column: self._as_array(column, values) for column, values in self._columns().items()}
         size = columns["counts"].size
         if size == 0:
             raise InputError(f"{self.name}: counts is empty; a survey needs at least one reading.")
+        if self.spectrum is not None or len(self.windows):
+            object.__setattr__(self, "windows", checked(self.windows, self.name))
+            if np.shape(self.spectrum) != (size, len(self.windows)):
+                raise InputError(
+                    f"{self.name}: spectrum has shape {np.shape(self.spectrum)}; "
+                    f"give a row for each of {size} readings, and a column for each of {len(self.windows)} windows."
+                )
         for column, values in columns.items():
-            if values.shape not in ((), (size,)):
+            if column != "spectrum" and values.shape not in ((), (size,)):
                 raise InputError(
                     f"{self.name}: {column} has shape {values.shape}; "
                     f"give one value, or a flat array of {size}, one for each reading."
                 )
-            values = np.full(size, values)
+            values = np.full((size, *values.shape[1:]), values)
             values.flags.writeable = False
             object.__setattr__(self, column, values)
             if column != "detector":
@@ -121,14 +134,18 @@ class Survey:
         """
         columns = self._columns()
         # Sorting on every column fixes the order of the sums too, so row order cannot change even a last bit.
-        order = np.lexsort(list(columns.values())[::-1])
+        order = np.lexsort([values for values in columns.values() if values.ndim == 1][::-1])
         columns = {column: values[order] for column, values in columns.items()}
         place = {column: columns.pop(column) for column in _PLACE if column in columns}
         moved = np.logical_or.reduce([values[1:] != values[:-1] for values in place.values()])
         starts = np.flatnonzero(np.r_[True, moved])
 
         weights = columns["exposure"]
-        totals = {column: np.add.reduceat(columns.pop(column), starts) for column in ("counts", "exposure")}
+        totals = {
+            column: np.add.reduceat(columns.pop(column), starts)
+            for column in ("counts", "exposure", "spectrum")
+            if column in columns
+        }
         means = {
             column: np.add.reduceat(values * weights, starts) / totals["exposure"]
             for column, values in columns.items()
@@ -141,7 +158,9 @@ class Survey:
         """The survey in its plain columns, with `lat` and `lon` for `x` and `y` when it has a frame."""
         import pandas as pd
 
-        table = pd.DataFrame(self._columns())
+        columns = self._columns()
+        by_window = zip(map(label, self.windows), np.transpose(columns.pop("spectrum", [])), strict=True)
+        table = pd.DataFrame(columns | dict(by_window))
         if self.frame is not None:
             table["x"], table["y"] = self.frame.to_lat_lon(self.x, self.y)
             table = table.rename(columns={"x": "lat", "y": "lon"})
@@ -159,6 +178,5 @@ class Survey:
 
     def _require(self, ok: NDArray[np.bool_], column: str, rule: str) -> None:
         if not ok.all():
-            index = int(np.argmin(ok))
-            value = getattr(self, column)[index]
+            index, value = np.argwhere(~ok)[0, 0], getattr(self, column)[~ok][0]
             raise InputError(f"{self.name}: {column}[{index}] is {value:g}; {rule}, so correct or remove it.")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from radjax.radiation.model.bands import band_count, counts_in_bands
 from radjax.radiation.survey.survey import Survey
 
 MOST_PIECES = 2048  # Of a survey that is quiet throughout. One with under twice as many readings stays whole.
@@ -30,7 +31,10 @@ def in_pieces(survey: Survey, background: np.ndarray | None, is_track: bool) -> 
     if is_track:
         intervals = np.diff(np.asarray(survey.time))
         is_break |= intervals > JUMP * np.median(intervals)
-    is_whole = _near_excess(survey, background, size)
+    in_bands = [] if band_count(survey) == 1 else list(counts_in_bands(survey))
+    is_whole = np.any(
+        [_near_excess(counts, survey, background, size) for counts in [survey.counts, *in_bands]], axis=0
+    )
     is_first = np.r_[True, is_break] | is_whole | np.r_[False, is_whole[:-1]] | (rows % size == 0)
     firsts = np.flatnonzero(is_first)
     exposure = np.add.reduceat(survey.exposure, firsts)
@@ -41,22 +45,22 @@ def in_pieces(survey: Survey, background: np.ndarray | None, is_track: bool) -> 
         for name in averaged
         if (values := getattr(survey, name)) is not None
     }
+    if survey.spectrum is not None:
+        columns["spectrum"] = np.add.reduceat(survey.spectrum, firsts)
     lasts = survey.select(np.r_[firsts[1:], len(survey)] - 1)
     return replace(lasts, counts=np.add.reduceat(survey.counts, firsts), exposure=exposure, **columns)
 
 
-def _near_excess(survey: Survey, background: np.ndarray | None, size: int) -> np.ndarray:
+def _near_excess(counts: np.ndarray, survey: Survey, background: np.ndarray | None, size: int) -> np.ndarray:
     """Whether each reading is within a piece's length of a high run, of up to that length."""
     from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 
     shape = survey.exposure * (1 if background is None or not background.all() else background)
     piece = np.arange(len(survey)) // size
-    levels = (np.bincount(piece, survey.counts) + 0.5) / np.bincount(piece, shape)
+    levels = (np.bincount(piece, counts) + 0.5) / np.bincount(piece, shape)
     expected = shape * median_filter(levels, SURROUNDINGS, mode="mirror")[piece]
     is_loud = np.zeros(len(survey), bool)
     for length in 2 ** np.arange(size.bit_length()):
-        counts, mean = (
-            length * uniform_filter1d(column, length).clip(0) for column in (survey.counts, expected)
-        )
-        is_loud |= 2 * (np.sqrt(counts + 0.375) - np.sqrt(mean + 0.375)) > LOUD_SDS  # Anscombe's transform.
+        run, mean = (length * uniform_filter1d(column, length).clip(0) for column in (counts, expected))
+        is_loud |= 2 * (np.sqrt(run + 0.375) - np.sqrt(mean + 0.375)) > LOUD_SDS  # Anscombe's transform.
     return maximum_filter1d(is_loud, 2 * size + 1)

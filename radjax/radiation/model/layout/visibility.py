@@ -1,6 +1,8 @@
 """The default prior keeps to sources that the survey could see."""
 
+import operator
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -8,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from radjax.model.model import Scene
+from radjax.radiation.model.bands import shares_of, splits_in
 from radjax.radiation.model.ground import EVEN, MOST_CONTRAST
 from radjax.radiation.model.layout.region import RANGE_IN_AIR
 from radjax.radiation.model.ranges import Range, cell_centres
@@ -25,7 +28,10 @@ class Visibility(NamedTuple):
     """How far each place is from the readings, and what a source there must be seen against."""
 
     distances: Any  # From each cell of the region, by y and x, to the nearest reading.
-    highest: Any  # The highest rate among the readings in, beside or nearest to each cell.
+    # The highest rate among the readings in, beside or nearest to each cell: gross, and then in each band,
+    # over that band's share of the background.
+    highest: list[Any]
+    band_shares: list[Any]  # Of the background.
     corner: Any  # The region's lowest x and y.
     cell: Any  # The sides of a cell.
     up_squared: Any  # Of the detector's usual height.
@@ -42,18 +48,30 @@ class Visibility(NamedTuple):
         places = np.c_[readings.x, readings.y]
         distances, rows = KDTree(places).query(centres, NEAREST)
         least = (distances[:, 0] - np.hypot(*cell) / 2).clip(0).reshape(SIDE, SIDE)
-        rates = readings.counts.sum(WINDOW) / (readings.exposure * readings.efficiency.sum(WINDOW))
+        gain = readings.exposure * readings.efficiency.sum(WINDOW)
         if readings.detector is not None:  # On the scale of the first detector.
+            rates = readings.counts.sum(WINDOW) / gain
             means = np.bincount(readings.detector, rates + 1e-9) / np.bincount(readings.detector)
-            rates = rates * (means[0] / means).clip(1)[readings.detector]
-        within = np.zeros((SIDE, SIDE))
-        np.maximum.at(within, tuple(((places - corner) / cell).astype(int).clip(0, SIDE - 1).T[::-1]), rates)
-        highest = np.maximum(maximum_filter(within, 3), rates[rows].max(axis=1).reshape(SIDE, SIDE))
-        return cls(least, highest, corner, cell, float(np.median(readings.height_squared)), background, gap)
+            gain = gain / (means[0] / means).clip(1)[readings.detector]
+        cells = tuple(((places - corner) / cell).astype(int).clip(0, SIDE - 1).T[::-1])
 
-    def margins(self, model: Any, sources: Mapping[str, Any]) -> tuple[Column, Column]:
+        def highest(counts: np.ndarray) -> np.ndarray:
+            rates, within = counts.sum(WINDOW) / gain, np.zeros((SIDE, SIDE))
+            np.maximum.at(within, cells, rates)
+            return np.maximum(maximum_filter(within, 3), rates[rows].max(axis=1).reshape(SIDE, SIDE))
+
+        bands, peaks, shares = readings.bands, [highest(readings.counts)], []
+        if bands is not None:
+            natural = shares_of(bands.background)
+            peaks += [highest(own / share) for own, share in zip(bands.counts, natural, strict=True)]
+            shares = [float(np.median(share)) for share in natural]
+        up_squared = float(np.median(readings.height_squared))
+        return cls(least, peaks, shares, corner, cell, up_squared, background, gap)
+
+    def margins(self, model: Any, sources: Mapping[str, Any]) -> list[tuple[Column, Column]]:
         """Each source's rate at its nearest reading, and the rate measured there, over the least that counts.
 
+        The first pair is for gross counts. The others are for the bands, in any of which a source may show.
         A slab of granite is an extended source too. From one side it looks like a distant one, and from the
         air like a point. So on uneven ground, the more a peak owes its breadth to the source's size, to its
         being beyond the readings or to the detector's height, the more it must stand out.
@@ -63,7 +81,7 @@ class Visibility(NamedTuple):
             ((sources[name] - self.corner[axis]) / self.cell[axis]).astype(int).clip(0, SIDE - 1)
             for axis, name in enumerate("xy")
         )
-        distance, highest = (xp.asarray(cells)[row, column] for cells in (self.distances, self.highest))
+        distance, *highest = (xp.asarray(cells)[row, column] for cells in (self.distances, *self.highest))
         up_squared = model.instrument.height_squared(self.up_squared, sources)
         size_squared = sum(sources.get(name, 0) ** 2 for name in ("elevation", "extent"))
         beyond = (distance - AMONG * self.gap).clip(0)
@@ -76,13 +94,16 @@ class Visibility(NamedTuple):
         is_in_range = (distance < RANGE_IN_AIR) | ("attenuation" not in sources)
         # A narrow peak may lie on low ground, so only a broad one needs the background below it as well.
         least_measured = background * (excess + excess.clip(max=1))
-        return is_in_range * rate / (background * (FAINTEST + excess) + TINY), (highest + TINY) / (
-            least_measured + TINY
-        )
+        gross = is_in_range * rate / (background * (FAINTEST + excess) + TINY)
+        contrasts = map(operator.truediv, shares_of(splits_in(sources)), self.band_shares)
+        return [
+            (gross * contrast, (peak + TINY) / (least_measured + TINY))
+            for contrast, peak in zip([1.0, *contrasts], highest, strict=True)
+        ]
 
 
 def are_visible(scene: Scene, data: tuple[Any, Readings, Visibility]) -> jax.Array:
     """`Model.allowed` for a survey."""
     model, _, view = data
     margins = view.margins(model, model.fixed | scene.shared | scene.components)
-    return jnp.all(~scene.live | (jnp.minimum(*margins) >= 1))
+    return jnp.all(~scene.live | reduce(operator.or_, (jnp.minimum(*pair) >= 1 for pair in margins)))

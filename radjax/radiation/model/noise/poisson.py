@@ -24,7 +24,7 @@ class Poisson(Noise):
         return cls(expected.signal, expected.background, expected.variance)
 
     def log_prob(self, counts: Column) -> Column:
-        return self._against_perfect_fit(counts) + _perfect_fit(counts)
+        return against_perfect_fit(self.mean, counts) + _perfect_fit(counts)
 
     def cdf(self, counts: Column) -> np.ndarray:
         return np.where(counts < 0, 0, pdtr(np.maximum(counts, 0), self.mean))
@@ -33,7 +33,7 @@ class Poisson(Noise):
         return np.asarray(rng.poisson(self.mean))
 
     def log_likelihood(self, readings: Readings) -> Array:
-        return weighted_sum(readings.weight, self._against_perfect_fit(readings.counts))
+        return weighted_sum(readings.weight, against_perfect_fit(self.mean, readings.counts))
 
     @classmethod
     def offset(cls, readings: Readings) -> float:
@@ -48,11 +48,12 @@ class Poisson(Noise):
     def divergence(self, rival: Self) -> np.ndarray:
         return kl_div(self.mean, rival.mean)
 
-    def _against_perfect_fit(self, counts: Column) -> Array:
-        """c log(mean / c) - (mean - c), which keeps its digits at 10^7 counts."""
-        unit = jnp.where(counts > 0, counts, 1)
-        ratio = _ratio(self.mean, unit)
-        return counts * quick_log(ratio) - unit * (ratio - (counts > 0))
+
+def against_perfect_fit(mean: Column, counts: Column) -> Array:
+    """c log(mean / c) - (mean - c), which keeps its digits at 10^7 counts."""
+    unit = jnp.where(counts > 0, counts, 1)
+    ratio = _ratio(mean, unit)
+    return counts * quick_log(ratio) - unit * (ratio - (counts > 0))
 
 
 @unfused
