@@ -21,7 +21,7 @@ from radjax.radiation.locate import locate
 from radjax.radiation.model.assumptions import DEFAULT_COUNT_PRIOR, Assumptions
 from radjax.radiation.model.noise import Robust
 from radjax.radiation.model.problem import Problem
-from radjax.radiation.posing import pose
+from radjax.radiation.posing import pose, raw_counts
 from radjax.radiation.survey.reading import read_positions, read_survey
 from radjax.sweeps import designs
 from radjax.sweeps.jobs import SAMPLING, Job, function_job, keywords_of, model_job, only
@@ -34,9 +34,11 @@ SURVEY_UNITS = {
     "calibration": "cps per µSv/h",
     "clock_offset": "s",
     "dead_time": "s",
+    "depth": "m",
     "elevation": "m",
     "extent": "m",
     "position_drift": "m",
+    "sensitivity": "cps at 1 m per MBq",
     "time_constant": "s",
     "exposure": "s",
     "height": "m",
@@ -44,7 +46,7 @@ SURVEY_UNITS = {
     "within": "m",
 }
 ASSUMPTIONS = [field.name for field in fields(Assumptions)]
-READING = ["column", "exposure", "calibration", "dose_unit", "detector"]
+READING = ["column", "exposure", "calibration", "dose_unit", "detector", "energy_calibration"]
 SURVEY_KEYWORDS = ["background", *ASSUMPTIONS, *READING, *SAMPLING]
 SURVEY_PRIORS = [name for name in ASSUMPTIONS if name.endswith("_prior")]
 SURVEY_DEFAULTS = {"count_prior": DEFAULT_COUNT_PRIOR} | {
@@ -181,7 +183,8 @@ def _locating() -> Job:
     @_once
     def posed(survey: Any, background: Any = None, **settings: Any) -> Problem:
         given = with_surveys({"survey": survey, "background": background, **settings})
-        return pose(given["survey"], given["background"], Assumptions(**only(given, ASSUMPTIONS)))
+        assumed = Assumptions(**only(given, ASSUMPTIONS))
+        return pose(raw_counts(given["survey"], assumed), given["background"], assumed)
 
     def model(**settings: Any) -> Model:
         others = {name: value for name, value in settings.items() if name not in SURVEY_PRIORS}

@@ -5,7 +5,7 @@ Nothing here imports JAX before a job needs it.
 
 import typer
 
-from radjax.cli import cracks, locate, plan, report, simulate, sweep
+from radjax.cli import cracks, locate, plan, report, simulate, sweep, update
 from radjax.cli.interrupts import ending_on_interrupt
 from radjax.cli.running import report_error
 from radjax.errors import RadjaxError
@@ -22,6 +22,7 @@ app.command()(cracks.cracks)
 app.command()(simulate.simulate)
 app.command(context_settings=sweep.CONTEXT_SETTINGS)(sweep.sweep)
 app.command()(plan.plan)
+app.command()(update.update)
 app.command()(report.report)
 
 

@@ -1,13 +1,14 @@
 """`radjax locate`."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
 from radjax.cli import options, running
 
-READING, PRIORS, ROOM = "Reading the files", "Priors", "Room for the real world"
+PRIORS, ROOM, ACTIVITY = "Priors", "Room for the real world", "Nuclides, activity and clearance"
 
 
 def locate(
@@ -100,24 +101,46 @@ def locate(
     together: Annotated[
         bool,
         Option(
-            "--together", help="Take the files as one survey by several detectors.", rich_help_panel=READING
+            "--together",
+            help="Take the files as one survey by several detectors.",
+            rich_help_panel=options.READING,
         ),
     ] = False,
-    column: Annotated[
-        list[str] | None,
+    column: options.Column = None,
+    exposure: options.Exposure = None,
+    dose_unit: options.DoseUnit = None,
+    detector: options.Detector = None,
+    energy_calibration: options.EnergyCalibration = None,
+    nuclide: Annotated[
+        str | None,
         Option(
-            metavar="NAME=HEADER", help="Such as counts=TC_cps; may be repeated.", rich_help_panel=READING
+            help="That which --sensitivity and --limit are for, such as Cs-137.", rich_help_panel=ACTIVITY
         ),
     ] = None,
-    exposure: Annotated[
+    sensitivity: Annotated[
         float | None,
-        Option(metavar="S", help="Of each reading, if no column gives it.", rich_help_panel=READING),
+        Option(metavar="CPS", help="Counts a second at 1 m from 1 MBq.", rich_help_panel=ACTIVITY),
     ] = None,
-    dose_unit: Annotated[
-        str | None, Option(help="Of a dose rate that states none, such as uSv/h.", rich_help_panel=READING)
+    library: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=LINES|FILE",
+            help="Add a nuclide, as Na-22=511:1.81,1274.5:1 or by its spectrum; NAME= takes one out.",
+            rich_help_panel=ACTIVITY,
+        ),
     ] = None,
-    detector: Annotated[
-        str | None, Option(help="Which to read, where each has its own columns.", rich_help_panel=READING)
+    limit: Annotated[
+        str | None,
+        Option(
+            metavar="ACTIVITY", help="Such as 100kBq; gives a verdict on the site.", rich_help_panel=ACTIVITY
+        ),
+    ] = None,
+    site: Annotated[
+        Path | None, Option(metavar="FILE", help="The site's boundary, as GeoJSON.", rich_help_panel=ACTIVITY)
+    ] = None,
+    depth: Annotated[
+        float | None,
+        Option(metavar="M", help="Of soil over a source at the limit.", rich_help_panel=ACTIVITY),
     ] = None,
     method: options.Method = "smc",
     guide: options.Guide = True,
@@ -141,4 +164,23 @@ def locate(
 ) -> None:
     """Find an unknown number of gamma sources in each survey."""
     given = {name: value for name, value in context.params.items() if name != "surveys"}
-    running.run_job("locate", surveys, "survey.csv", given | {"column": options.pairs(column, "--column")})
+    given |= {
+        "column": options.pairs(column, "--column"),
+        "library": _changes(options.pairs(library, "--library")),
+    }
+    running.run_job(
+        "locate",
+        surveys,
+        "survey.csv",
+        given | {"energy_calibration": options.coefficients(energy_calibration)},
+    )
+
+
+def _changes(library: dict[str, str] | None) -> dict[str, Any] | None:
+    """Lines such as 511:1.81,1274.5:1 as pairs. Any other text names a file."""
+    return library and {
+        name: [line.split(":") for line in text.split(",")]
+        if re.fullmatch(r"[\d.,\s]+:[\d.,:\s]*", text)
+        else text
+        for name, text in library.items()
+    }

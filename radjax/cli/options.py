@@ -8,7 +8,7 @@ from typer import Option
 from radjax.errors import InputError
 
 PHYSICS, SAMPLER, LARGE, OUTPUT = "Physics", "Sampler", "Large runs", "Output"
-METHODS = "Settings of the other methods"
+METHODS, READING = "Settings of the other methods", "Reading the files"
 
 Region = Annotated[
     tuple[float, float, float, float] | None,
@@ -32,6 +32,28 @@ Height = Annotated[
 Attenuation = Annotated[float | None, Option(metavar="PER_M", help="By the air.", rich_help_panel=PHYSICS)]
 DeadTime = Annotated[
     float | None, Option(metavar="S", help="Of the detector after each count.", rich_help_panel=PHYSICS)
+]
+
+Column = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=HEADER", help="Such as counts=TC_cps; may be repeated.", rich_help_panel=READING),
+]
+Exposure = Annotated[
+    float | None, Option(metavar="S", help="Of each reading, if no column gives it.", rich_help_panel=READING)
+]
+DoseUnit = Annotated[
+    str | None, Option(help="Of a dose rate that states none, such as uSv/h.", rich_help_panel=READING)
+]
+Detector = Annotated[
+    str | None, Option(help="Which to read, where each has its own columns.", rich_help_panel=READING)
+]
+EnergyCalibration = Annotated[
+    str | None,
+    Option(
+        metavar="KEV",
+        help="Of one channel; or the coefficients, as OFFSET,GAIN,SQUARE.",
+        rich_help_panel=READING,
+    ),
 ]
 
 Method = Annotated[
@@ -88,6 +110,11 @@ Json = Annotated[bool, Option("--json", help="Print one line of JSON for each fi
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="Write each result and its map here.", rich_help_panel=OUTPUT)
 ]
+
+
+def coefficients(text: str | None) -> list[str] | None:
+    """Those of --energy-calibration."""
+    return None if text is None else text.replace(",", " ").split()
 
 
 def pairs(texts: list[str] | None, flag: str) -> dict[str, str] | None:

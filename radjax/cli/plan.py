@@ -29,6 +29,10 @@ def plan(
     spacing: Annotated[
         float | None, Option(metavar="M", help="The least distance between two places.")
     ] = None,
+    max_dose_rate: Annotated[
+        float | None,
+        Option(metavar="USVH", help="That no place may exceed; 10 µSv/h where the dose is known."),
+    ] = None,
     seed: Annotated[int, Option(help="The same seed gives the same plan.")] = 0,
     json: Annotated[
         bool, Option("--json", help="Print one line of JSON.", rich_help_panel=options.OUTPUT)
@@ -48,6 +52,7 @@ def plan(
         exposure=exposure,
         height=height,
         spacing=spacing,
+        max_dose_rate=max_dose_rate,
         seed=seed,
     )
     stem = out and out / f"{result.stem}-plan"

@@ -15,6 +15,10 @@ def report(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="The page, or its folder; by default beside the result.")
     ] = None,
+    operator: Annotated[str | None, Option(help="Your own text on who made the survey.")] = None,
+    instrument: Annotated[
+        str | None, Option(help="Your own text on the instrument and its calibration.")
+    ] = None,
 ) -> None:
     """Write a saved result as one self-contained HTML page."""
     loaded, page = radjax.load(result), out or result.parent
@@ -27,5 +31,10 @@ def report(
     require_no_input(page, result)
     if page.exists() and page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: this file is no HTML page, so it stays; give another name with --out.")
-    loaded.report(page)
+    given = {name: text for name, text in (("operator", operator), ("instrument", instrument)) if text}
+    if given and loaded.noun != "source":
+        raise InputError(
+            f"{result}: only a radiation survey's report has --operator and --instrument; leave them out."
+        )
+    loaded.report(page, **given)
     print("Wrote", page)

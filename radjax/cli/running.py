@@ -39,10 +39,10 @@ def say(text: str, *, is_answer: bool = False) -> bool:
     return True
 
 
-def deliver(answer: str, outcome: Any, stem: Path | None) -> bool:
+def deliver(text: str, outcome: Any, stem: Path | None) -> bool:
     """Print the answer, and write the outcome's files whether or not anyone reads it. Returns as `say`."""
     try:
-        return say(answer, is_answer=True)
+        return say(text, is_answer=True)
     finally:
         if stem is not None:
             say(f"Wrote {', '.join(map(str, outcome.write(stem)))}")
@@ -126,20 +126,23 @@ def run_each(
                 result = job(file, progress=progress)
             if quiet:
                 continue
-            if as_json:
-                answer = json.dumps({"file": str(file), **result.to_dict()})
-                for warning in result.warnings:
-                    say(f"Warning: {file}: {with_flags(warning)}")
-            else:
-                text = "\n".join([*result.settings.get("notes", []), "", result.summary(), ""])
-                answer = f"{file}\n{with_flags(text)}"
-            if not deliver(answer, result, out and out / name) and out is None:
+            if not deliver(answer(result, file, as_json), result, out and out / name) and out is None:
                 break
         except RadjaxError as error:
             report_error(error, file)
             failed = True
     if failed:
         raise SystemExit(1)
+
+
+def answer(result: Result, file: Path, as_json: bool) -> str:
+    """A result as the command prints it. Beside JSON, the warnings go to standard error."""
+    if not as_json:
+        text = "\n".join([*result.settings.get("notes", []), "", result.summary(), ""])
+        return f"{file}\n{with_flags(text)}"
+    for warning in result.warnings:
+        say(f"Warning: {file}: {with_flags(warning)}")
+    return json.dumps({"file": str(file), **result.to_dict()})
 
 
 def output_names(files: Sequence[Path]) -> list[str]:

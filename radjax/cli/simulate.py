@@ -34,6 +34,10 @@ def simulate(
     height: options.Height = None,
     attenuation: options.Attenuation = None,
     dead_time: options.DeadTime = None,
+    nuclide: Annotated[
+        list[str] | None,
+        Option(help="Of every source, or repeated for each. The table then has energy windows."),
+    ] = None,
     crack: Annotated[
         list[str] | None,
         Option(metavar="X1,Y1,X2,Y2", help="Its tips; may be repeated.", rich_help_panel=CRACKS),

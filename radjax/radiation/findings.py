@@ -9,13 +9,16 @@ from scipy.special import ndtri
 from radjax.radiation.model.bands import SPLITS
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.response import FORM
+from radjax.radiation.spectra.activity import Limit, unit_for
 from radjax.radiation.survey.geography import Frame
+from radjax.results.estimates import describe, estimate
 from radjax.results.result import Result
 
 # Quadrature nodes for a standard normal in the plane, as complex numbers: a Fibonacci lattice.
 _NODES = ndtri((np.outer(np.arange(610), [269, 153]) % 610 + 0.5) / 610) @ [1, 1j]
 NOTABLE = 0.03  # The share of its prior's upper end above which an elevation, cover or extent is listed.
 THICK = 1.0  # Mean free paths of cover.
+FINDING, PASSED, NOT_SHOWN = "finding", "passed", "not shown"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +33,10 @@ class Findings(Result):
         unmeasured: Places at which the detector logged only zeros, as some do when overloaded.
         shielding_allowance: For each reported source, the sd in metres along each axis that its reported
             position has beyond the spread of its draws. It is empty if there is no allowance.
+        nuclides: For each reported source, the probability of each nuclide. It is empty with no spectra.
+        clearance: With a `limit`, the `verdict`: "finding", "passed" or "not shown". With no finding it also has
+            the `missed_share` of the site where a source at the limit could have been missed, the
+            `detection_limit` at the site's worst place, and the `places` to measure next.
         problem: The survey, the model and the priors.
     """
 
@@ -39,6 +46,8 @@ class Findings(Result):
     hot_spots: list[dict[str, Any]] = field(default_factory=list)
     unmeasured: list[dict[str, Any]] = field(default_factory=list)
     shielding_allowance: list[float] = field(default_factory=list)
+    nuclides: list[dict[str, float]] = field(default_factory=list)
+    clearance: dict[str, Any] | None = None
 
     @property
     def clear(self) -> bool:
@@ -68,6 +77,26 @@ class Findings(Result):
             low, high = self.problem.priors[name][:2]
             moved.append((2 * (values + step).clip(low, high) - values - step).clip(low, high))
         return points | dict(zip("xy", axes.to_user(*moved), strict=True))
+
+    def _component(self, slot: int) -> dict[str, Any]:
+        """With the nuclide, the activity in Bq and the dose rate at 1 m in µSv/h, where each is known."""
+        assumed = self.problem.assumptions
+        named = (
+            named_by(self.nuclides[slot])
+            if self.nuclides
+            else {"nuclide": assumed.nuclide}
+            if assumed.nuclide
+            else {}
+        )
+        strengths = self.draws["strength"][..., slot].ravel()
+        strengths = strengths[~np.isnan(strengths)]
+        for name, factor in assumed.conversion(named.get("nuclide"))._asdict().items():
+            if factor is not None:
+                spread = np.exp(factor.doubt * np.resize(_NODES.real, len(strengths)))
+                named[name] = estimate(
+                    strengths * factor.value * spread / np.average(spread, weights=strengths)
+                )
+        return super()._component(slot) | named
 
     def _estimates(self, draws: dict[str, np.ndarray]) -> dict[str, Any]:
         """With `lat` and `lon` in degrees, where there is a frame."""
@@ -108,12 +137,56 @@ class Findings(Result):
         covered = [
             n for n, one in enumerate(self.components, 1) if one.get("cover", {"high": 0})["high"] > THICK
         ]
-        return super().remarks() + [
-            f"Source {number} may be covered or collimated. Its strength is that with no cover, and may be "
-            "higher still."
-            for number in covered
-            if "cover" in self.problem.priors
-        ]
+        return (
+            self._verdict_remarks()
+            + super().remarks()
+            + self._activity_remarks()
+            + [
+                f"Source {number} may be covered or collimated. Its strength is that with no cover, and may be "
+                "higher still."
+                for number in covered
+                if "cover" in self.problem.priors
+            ]
+        )
+
+    def _activity_remarks(self) -> list[str]:
+        assumed, remarks = self.problem.assumptions, []
+        if any("activity" in one for one in self.sources):
+            unseen = "A container" if "cover" in self.parameters else "Cover or a container"
+            remarks.append(
+                f"{unseen} that shields all sides alike does not show, and would make an activity higher."
+            )
+        names = {one["nuclide"] for one in self.sources if "nuclide" in one}
+        if assumed.nuclide and (others := names - {assumed.nuclide}):
+            remarks.append(
+                f"The spectra say {' and '.join(sorted(others))}, where {assumed.nuclide} was expected."
+            )
+        elif assumed.sensitivity and len(names) > 1:
+            remarks.append("One sensitivity served several nuclides; say with `nuclide` which it is for.")
+        return remarks
+
+    def _verdict_remarks(self) -> list[str]:
+        if self.clearance is None or self.clearance["verdict"] == FINDING:
+            return []
+        worst = self.clearance["detection_limit"]
+        seen = "In part of the site, a source of any strength could have been missed."
+        if worst is not None:
+            seen = f"At the worst place on the site it takes {Limit(worst, self.clearance['unit'] == 'Bq')} to be found with probability {self.clearance['probability']}."
+        return [f"{super()._finding()}. {seen}"]
+
+    def headline(self) -> str:
+        if self.clearance is None:
+            return super().headline()
+        assumed, verdict = self.problem.assumptions, self.clearance["verdict"]
+        if verdict == FINDING:
+            return f"Finding: {super().headline().removeprefix('Not clear: ')}"
+        limit = " of ".join(filter(None, [str(Limit.read(assumed.limit or 0)), assumed.nuclide]))
+        limit += f", down to {assumed.depth:g} m," if assumed.depth else ""
+        doubt = " (not converged)" * (not self.diagnostics.get("converged", True))
+        if verdict == PASSED:
+            return f"Passed: no source of {limit} is left on the site{doubt}"
+        share = max(self.clearance["missed_share"], 0.001)
+        return f"Not shown: a source of {limit} could have been missed on {100 * share:.{2 + (share > 0.995)}g}% of the site{doubt}"
 
     def _cells(self, component: dict[str, Any]) -> tuple[list[str], list[str]]:
         means, intervals = super()._cells({name: component[name] for name in self._shown})
@@ -123,16 +196,18 @@ class Findings(Result):
 
     def to_dict(self) -> dict[str, Any]:
         found = {"clear": self.clear, "hot_spots": self.hot_spots, "unmeasured": self.unmeasured}
-        return super().to_dict() | found
+        return super().to_dict() | found | ({"clearance": self.clearance} if self.clearance else {})
 
     def further_figures(self) -> dict[str, float]:
-        return {"hot_spots": len(self.hot_spots), "clear": self.clear}
+        passed = {"passed": self.clearance["verdict"] == PASSED} if self.clearance else {}
+        return {"hot_spots": len(self.hot_spots), "clear": self.clear} | passed
 
     def _finding(self) -> str:
         parts = [_listed(self.hot_spots, "hot spot"), _listed(self.unmeasured, "unmeasured place")]
         others = ", and ".join(filter(None, parts))
         if self.count or self.clear:
-            return super()._finding() + f", and {others}" * bool(others)
+            names = ", ".join(dict.fromkeys(next(iter(own)) for own in self.nuclides))
+            return super()._finding() + f" ({names})" * bool(names) + f", and {others}" * bool(others)
         return f"Not clear: {others}"
 
     def tables(self) -> list[list[list[str]]]:
@@ -141,9 +216,18 @@ class Findings(Result):
             "background_rate": ("background (cps)", ".1f"),
             "readings": ("readings", "d"),
             "significance": ("significance (sd)", ".1f"),
+            "nuclide": ("nuclide", ""),
+            "nuclide_probability": ("probability", ".3f"),
         }
-        tables = super().tables()
-        for noun, places in (("hot spot", self.hot_spots), ("unmeasured", self.unmeasured)):
+        tables, next_places = (
+            super().tables() + _nuclide_table(self.sources),
+            (self.clearance or {}).get("places"),
+        )
+        for noun, places in (
+            ("hot spot", self.hot_spots),
+            ("unmeasured", self.unmeasured),
+            ("measure next", next_places),
+        ):
             if places:
                 columns = {name: (self.label(name), "z.2f") for name in "xy"} | figures
                 columns |= {name: (name, "z.7f") for name in ("lat", "lon")}
@@ -154,6 +238,40 @@ class Findings(Result):
                 ]
                 tables.append([[noun, *(head for head, _ in columns.values())], *rows])
         return tables
+
+
+def named_by(chances: dict[str, float] | None) -> dict[str, Any]:
+    """A finding's likeliest `nuclide`, its `nuclide_probability`, and those of all the `nuclides`."""
+    if not chances:
+        return {}
+    name = max(chances, key=chances.__getitem__)
+    return {"nuclide": name, "nuclide_probability": chances[name], "nuclides": chances}
+
+
+def _nuclide_table(sources: list[dict[str, Any]]) -> list[list[list[str]]]:
+    """What each source is and how much of it, if any of that is known."""
+    activities = [one["activity"]["mean"] for one in sources if "activity" in one]
+    unit, size = unit_for(min(activities, default=1))
+    heads = {
+        "nuclide": "nuclide",
+        "nuclide_probability": "probability",
+        "activity": f"activity ({unit})",
+        "dose_rate": "dose rate at 1 m (µSv/h)",
+    }
+    heads = {name: head for name, head in heads.items() if any(name in one for one in sources)}
+
+    def cells(name: str, value: Any) -> tuple[str, str]:
+        if isinstance(value, dict):
+            return describe({key: own / (size if name == "activity" else 1) for key, own in value.items()})
+        return (f"{value:.3f}" if isinstance(value, float) else value), ""
+
+    rows = [["source", *heads.values()]]
+    for number, one in enumerate(sources, 1):
+        means, intervals = zip(
+            (str(number), "95% interval"), *(cells(name, one.get(name, "")) for name in heads), strict=True
+        )
+        rows += [list(means), *[list(intervals)] * any(intervals[1:])]
+    return [rows] if heads else []
 
 
 def _cell(value: float, style: str) -> str:

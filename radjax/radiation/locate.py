@@ -49,10 +49,17 @@ def locate(
     extent: float | None = None,
     smooth_background: bool | None = None,
     shielding: bool | None = None,
+    nuclide: str | None = None,
+    sensitivity: float | None = None,
+    library: Mapping[str, Any] | None = None,
+    limit: str | float | None = None,
+    site: Any = None,
+    depth: float | None = None,
     column: Mapping[str, str] | None = None,
     exposure: float | None = None,
     dose_unit: str | None = None,
     detector: str | None = None,
+    energy_calibration: float | Sequence[float] | None = None,
     method: str = "smc",
     guide: bool = True,
     particles: int | None = None,
@@ -91,12 +98,20 @@ def locate(
             its radius in metres.
         smooth_background: Whether the background surely varies over the ground, or surely does not.
         shielding: Whether positions leave room for shielding on one side; by default they do, under `robust`.
-        column, exposure, dose_unit, detector: How to read the files; see `radjax.read_survey`.
+        nuclide: That which `sensitivity` and `limit` are for. With no spectra, every source is taken to be it.
+        sensitivity: Counts a second at 1 m from 1 MBq. With it, or with `calibration` and a nuclide, each
+            source has its `activity` in Bq and its `dose_rate` at 1 m in µSv/h.
+        library: Changes to the nuclides that spectra are compared with. By name: photons per decay by keV, as
+            `{"Na-22": {511: 1.81, 1274.5: 1.0}}`; the path of a measured spectrum; or None to take one out.
+        limit: For a verdict on clearance: an activity such as `"100kBq"`, or `"500cps"` at 1 m.
+        site: Its boundary: a GeoJSON file or mapping, or rows of corners. By default, the readings' hull.
+        depth: The metres of soil under which a source at the limit may lie.
+        column, exposure, dose_unit, detector, energy_calibration: How to read the files; see `radjax.read_survey`.
         start: Sources as (x, y, strength) from which the search should also climb.
         method, guide, particles, seed, progress, options: As for `radjax.infer`.
 
     Returns:
-        A result with `sources`, `hot_spots` and `clear`. Lengths are in metres.
+        A result with `sources`, `hot_spots`, `clear` and, with a `limit`, `clearance`. Lengths are in metres.
 
     Raises:
         InputError: With the file, the place and the remedy.
@@ -131,9 +146,15 @@ def locate(
         extent=extent,
         smooth_background=smooth_background,
         shielding=shielding,
+        nuclide=nuclide,
+        sensitivity=sensitivity,
+        library=library,
+        limit=limit,
+        site=site,
+        depth=depth,
     )
     reading: dict[str, Any] = {"column": column, "exposure": exposure, "calibration": calibration}
-    reading |= {"dose_unit": dose_unit, "detector": detector}
+    reading |= {"dose_unit": dose_unit, "detector": detector, "energy_calibration": energy_calibration}
     inputs = {"survey": survey, "background": background, "start": start, **reading, **vars(assumed)}
     parts = [read_survey(part, **reading) for part in (survey if isinstance(survey, list) else [survey])]
     if not parts:

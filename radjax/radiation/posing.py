@@ -18,6 +18,7 @@ from radjax.radiation.model.problem import Problem
 from radjax.radiation.spectra.windows import STANDARD, require_same
 from radjax.radiation.survey.dropouts import split_dropouts
 from radjax.radiation.survey.ratemeter import without_averaging
+from radjax.radiation.survey.site import require_touched, site_of
 from radjax.radiation.survey.survey import Survey
 
 LEAST_FOR_GROUND, PRECISE_COUNTS = 48, 100  # Readings, and the counts that give each to 10%.
@@ -64,8 +65,13 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
         elif kept.windows or survey.windows:
             _require_gross(*((survey, kept) if survey.windows else (kept, survey)))
         notes += kept.notes
+    corners = np.zeros((0, 2))
+    if assumed.site is not None or assumed.limit is not None:
+        site = site_of(assumed.site, survey)
+        corners = np.concatenate(site.rings)
+        require_touched(site, survey, np.hypot(np.ptp(survey.x), np.ptp(survey.y)) / len(survey) ** 0.5)
     if assumed.region is None:
-        region = default_region(survey, assumed.noise.is_robust and assumed.attenuation != 0)
+        region = default_region(survey, assumed.noise.is_robust and assumed.attenuation != 0, corners)
     else:
         region = given_region(survey, assumed.region)
     known = known_background(survey, measured_background, assumed.background_rate)
@@ -75,12 +81,12 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
 
     ranges = {"x": region.x, "y": region.y}
     plain = Problem(survey, dropouts, measured_background, assumed, region.axes, ranges, is_moving, notes)
-    priors = ranges | _open_priors(plain)
-    if {"efficiency_2", "background_rate_2"} & priors.keys():
+    problem = replace(plain, priors=ranges | _open_priors(plain))
+    if problem.numbers_detectors:
         labels = dict.fromkeys(np.asarray(survey.detector).tolist())
         listed = ", ".join(f"{number} is {label}" for number, label in enumerate(labels, 1))
         notes += (f"Detector {listed}. Strengths are in the counts of detector 1.",)
-    return replace(plain, priors=priors, notes=notes)
+    return replace(problem, notes=notes)
 
 
 def _require_gross(having: Survey, lacking: Survey) -> None:

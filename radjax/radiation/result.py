@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
@@ -15,7 +15,7 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.inference.sampling import KEYWORDS, Sampling
 from radjax.radiation import format_1
-from radjax.radiation.analysis import detection_limit, planning
+from radjax.radiation.analysis import clearance, detection_limit, planning
 from radjax.radiation.analysis.plan import Plan
 from radjax.radiation.analysis.predictive import predicted_counts
 from radjax.radiation.findings import Findings
@@ -24,7 +24,7 @@ from radjax.radiation.model.response import Response
 from radjax.radiation.model.scenes import mean_scene
 from radjax.radiation.posing import raw_counts
 from radjax.radiation.solving import solve_survey
-from radjax.radiation.survey.joining import joined, repeats
+from radjax.radiation.survey.joining import earlier_readings, joined, repeats
 from radjax.radiation.survey.reading import read_survey
 from radjax.radiation.survey.survey import Survey
 from radjax.results.posterior import Record
@@ -65,6 +65,27 @@ class SourceResult(Findings):
 
         return plot_ground(self, ax)
 
+    def plot_clearance(self, ax: Axes | None = None) -> Axes:
+        """A map of the weakest source that would have been found on the site, beside the `limit`."""
+        from radjax.radiation.output.maps import plot_clearance
+
+        if self.clearance is None:
+            raise InputError("this result has no limit; see `detection_limit`, or locate again with `limit`.")
+        return plot_clearance(self, clearance.limit_map(self), ax)
+
+    def report(
+        self, path: str | PathLike, *, operator: str | None = None, instrument: str | None = None
+    ) -> None:
+        """Write one self-contained HTML page: the verdict, the site, the findings and the assumptions.
+
+        `operator` and `instrument` are your own text on who measured, and with what.
+        """
+        from radjax.radiation.output.report import survey_sections
+        from radjax.results.report import write_report
+
+        given = {"operator": operator, "instrument": instrument}
+        write_report(self, survey_sections(self, self.plot, self.further_plots(), given), path)
+
     def further_plots(self) -> dict[str, Callable]:
         plots: dict[str, Callable] = {}
         if self.problem.is_track:
@@ -77,12 +98,13 @@ class SourceResult(Findings):
 
     def update(
         self,
-        readings: Source | Survey,
+        readings: Source | Survey | list[Any],
         *,
         column: Mapping[str, str] | None = None,
         exposure: float | None = None,
         dose_unit: str | None = None,
         detector: str | None = None,
+        energy_calibration: float | Sequence[float] | None = None,
         particles: int | None = None,
         seed: int | None = None,
     ) -> SourceResult:
@@ -91,8 +113,8 @@ class SourceResult(Findings):
         This result is left as it is, and its settings carry over.
 
         Args:
-            readings: A file, a DataFrame or a `Survey`, with only the new readings.
-            column, exposure, dose_unit, detector: How to read them; see `radjax.read_survey`.
+            readings: A file, a DataFrame or a `Survey`, with only the new readings; or a list of them.
+            column, exposure, dose_unit, detector, energy_calibration: How to read them; see `radjax.read_survey`.
             particles: As for `radjax.infer`.
             seed: By default this result's.
 
@@ -101,16 +123,23 @@ class SourceResult(Findings):
         """
         problem, assumed = self.problem, self.problem.assumptions
         reading: dict[str, Any] = {"exposure": exposure, "dose_unit": dose_unit, "detector": detector}
-        new = read_survey(readings, column=column, calibration=assumed.calibration, **reading)
-        new = new if new.time is None else raw_counts(new, assumed)
-        both = joined(problem, new)
+        reading |= {
+            "column": column,
+            "calibration": assumed.calibration,
+            "energy_calibration": energy_calibration,
+        }
+        both, added = earlier_readings(problem), 0
+        for part in readings if isinstance(readings, list) else [readings]:
+            new = read_survey(part, **reading)
+            new = new if new.time is None else raw_counts(new, assumed)
+            both, added = joined(both, new, problem.is_track), added + len(new)
         sampling = {name: value for name, value in self.settings.items() if name in KEYWORDS}
         sampling |= {"particles": particles} | ({} if seed is None else {"seed": seed})
         start = mean_scene(self).components if self.count else None
         updated = solve_survey(
             both, problem.measured_background, assumed, start, Sampling({}, **sampling)
         ).recast(SourceResult)
-        if repeats(problem.survey, both.select(np.arange(len(both))[-len(new) :]).pooled()):
+        if repeats(problem.survey, both.select(np.arange(len(both))[len(both) - added :]).pooled()):
             updated.warnings.append(
                 "The new readings repeat earlier ones, which now count twice; give only new ones."
             )
@@ -148,7 +177,7 @@ class SourceResult(Findings):
         return super().to_dict() | ({"upper_limit": self.upper_limit} if self.upper_limit else {})
 
     def remarks(self) -> list[str]:
-        if (limit := self.upper_limit) is None:
+        if self.clearance or (limit := self.upper_limit) is None:
             return super().remarks()
         if limit["strength"] is None:
             return [

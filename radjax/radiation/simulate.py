@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,9 @@ from radjax.radiation.model.response import (
     UsersResponse,
     check_response,
 )
+from radjax.radiation.spectra.nuclides import BUILT_IN, NATURAL, require_known
+from radjax.radiation.spectra.templates import soil_spectrum, typical_spectrum
+from radjax.radiation.spectra.windows import STANDARD, label
 from radjax.radiation.survey.reading import read_positions
 
 if TYPE_CHECKING:
@@ -48,6 +52,7 @@ def simulate(
     attenuation: float = 0.0,
     dead_time: float = 0.0,
     model_error: float = 0.0,
+    nuclide: str | Sequence[str] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Poisson counts of point sources over a background, as a table that `radjax.locate` takes.
@@ -64,6 +69,8 @@ def simulate(
             and each of its shared parameters takes its prior's median.
         calibration, height, attenuation, dead_time: As for `radjax.locate`.
         model_error: The sd of the log of a random factor on each reading's signal.
+        nuclide: That of every source, or of each. The table then has energy windows in place of `counts`, as a
+            scintillator of 5 cm would fill them over ordinary soil. `natural` has the soil's own spectrum.
         seed: The same seed gives the same counts.
 
     Example:
@@ -102,7 +109,31 @@ def simulate(
             "move it off the source, give `height`, or lower the strength."
         )
     columns = dict(zip("xyz", place.T, strict=False))
-    return pd.DataFrame(columns | {"counts": noise.sample(rng), "exposure": exposure * np.ones(len(place))})
+    counts = {"counts": noise.sample(rng)}
+    if nuclide is not None:
+        alone = [scene._replace(live=np.arange(len(found)) == slot) for slot in range(len(found))]
+        ideal, readings = (
+            replace(model, fixed=model.fixed | {"dead_time": 0.0}),
+            true_readings(place, exposure, efficiency, background_rate),
+        )
+        origins = [ideal.expected(one, readings).signal for one in alone] + [
+            readings.exposure * readings.background
+        ]
+        means = np.concatenate(origins).T @ _spectra(nuclide, len(found)) + 1e-30
+        by_window = rng.multinomial(counts["counts"], means / means.sum(axis=1, keepdims=True))
+        counts = dict(zip(map(label, STANDARD), by_window.T, strict=True))
+    return pd.DataFrame(columns | counts | {"exposure": exposure * np.ones(len(place))})
+
+
+def _spectra(nuclide: str | Sequence[str], sources: int) -> np.ndarray:
+    """Those of each source and then of the background, as shares of the standard windows."""
+    names = [nuclide] if isinstance(nuclide, str) else list(nuclide)
+    if len(names) not in (1, sources):
+        raise InputError(f"`nuclide` has {len(names)} names; give one, or one for each of {sources} sources.")
+    names = [require_known(name, [*BUILT_IN, NATURAL]) for name in names]
+    soil = soil_spectrum(STANDARD, np.ones((1, 3)))[0]
+    own = [soil if name == NATURAL else typical_spectrum(BUILT_IN[name], STANDARD) for name in names]
+    return np.array([*(own * sources)[:sources], soil], float)
 
 
 def true_model(

@@ -1,6 +1,7 @@
 """From a survey to its findings: pose the problem, infer, and describe the answer in the user's terms."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import numpy as np
 from radjax.infer import solve
 from radjax.inference.sampling import Sampling
 from radjax.model.tasks import Components
+from radjax.radiation.analysis.clearance import clearance_of
 from radjax.radiation.analysis.fit_check import check_fit, fit_warnings, ground_of
 from radjax.radiation.analysis.hot_spots import hot_spots_of
+from radjax.radiation.analysis.identification import identify
 from radjax.radiation.analysis.shielding import shielding_allowance
 from radjax.radiation.analysis.straight_track import straightened
-from radjax.radiation.findings import Findings
+from radjax.radiation.findings import Findings, named_by
 from radjax.radiation.model.assumptions import DEFAULT_COUNT_PRIOR, Assumptions
 from radjax.radiation.model.layout.visibility import SURFACE_M
 from radjax.radiation.model.problem import Problem
@@ -45,8 +48,8 @@ def solve_survey(
         )  # A track's fixes have their errors.
         if is_exact and (straight := straightened(survey, found)) is not None:
             rival = _solve(pose(straight, measured_background, assumed), start, sampling)
-            return max(found, rival, key=lambda run: run.log_evidence)
-        return found
+            found = max(found, rival, key=lambda run: run.log_evidence)
+        return found if assumed.limit is None else replace(found, clearance=clearance_of(found))
 
 
 def _solve(problem: Problem, start: Components | None, sampling: Sampling) -> Findings:
@@ -61,6 +64,8 @@ def _solve(problem: Problem, start: Components | None, sampling: Sampling) -> Fi
     hot_spots = hot_spots_of(problem, centred)
     fit, fitted = check_fit(problem, centred, hot_spots[0]["significance"] if hot_spots else 0)
     diagnostics = centred.diagnostics | {"widened": sorted(task.widened)}
+    named = identify(problem, centred, hot_spots)
+    hot_spots = [spot | named_by(own) for spot, own in zip_longest(hot_spots, named[centred.count :])]
     allowance = []
     if problem.allows_for_shielding:
         allowance = shielding_allowance(problem, centred)
@@ -81,6 +86,7 @@ def _solve(problem: Problem, start: Components | None, sampling: Sampling) -> Fi
         hot_spots=hot_spots,
         unmeasured=unmeasured_places(problem.survey, problem.dropouts),
         shielding_allowance=allowance,
+        nuclides=named[: centred.count],
     )
     found.warnings.extend([*_prior_warnings(problem, centred), *fit_warnings(found)])
     return found
@@ -92,6 +98,9 @@ def _settings(problem: Problem, centred: Result) -> dict[str, Any]:
         problem.axes.to_user(np.take(ranges["x"], [0, 1, 1, 0]), np.take(ranges["y"], [0, 0, 1, 1]))
     )
     settings = {name: _plain(value) for name, value in vars(assumed).items() if value is not None}
+    settings.pop("site", None)  # The problem has the whole boundary, and the whole library.
+    if assumed.library is not None:
+        settings["library"] = list(assumed.nuclides)
     if assumed.sources is None:
         settings.setdefault("count_prior", DEFAULT_COUNT_PRIOR)
     settings |= {

@@ -54,9 +54,9 @@ class Result(Posterior):
 
     def report(self, path: str | PathLike) -> None:
         """Write one self-contained HTML page with the map, the table, the checks and the settings."""
-        from radjax.results.report import write_report
+        from radjax.results.report import sections, write_report
 
-        write_report(self, self.plot, path, self.further_plots())
+        write_report(self, sections(self, self.plot, self.further_plots()), path)
 
     def write(self, stem: str | PathLike) -> list[Path]:
         """Write all that `--out` does, each file named `stem` plus its suffix; returns their paths."""

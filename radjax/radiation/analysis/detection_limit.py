@@ -13,8 +13,10 @@ Whatever of a new source's signal the background and the known sources could abs
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -32,6 +34,7 @@ from radjax.radiation.model.noise.correlated import Correlated
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.ranges import cell_centres
 from radjax.radiation.model.readings import WINDOW, Readings
+from radjax.radiation.model.response import Response
 from radjax.radiation.model.scenes import mean_scene
 from radjax.runtime.devices import in_parallel
 
@@ -90,7 +93,9 @@ def detection_limit(
             x, y = problem.axes.to_model(*np.atleast_2d(np.asarray_chkfinite(places, float)).T)
         except TypeError, ValueError:
             raise InputError("the places cannot be used; give rows of finite x and y, in metres.") from None
-    strength = _Linearised(result, problem).limits(x.ravel(), y.ravel(), float(ndtri(probability)))
+    strength = Linearised(result, problem, mean_scene(result, problem.axes)).limits(
+        x.ravel(), y.ravel(), float(ndtri(probability))
+    )
     east, north = problem.axes.to_user(x, y)
     return DetectionLimit(result, east, north, strength.reshape(x.shape), float(probability))
 
@@ -115,10 +120,17 @@ def rounded(strength: float) -> str:
     return f"{float(f'{strength:.2g}'):g}"
 
 
-class _Linearised:
-    """A survey, linearised about its answer."""
+class Linearised:
+    """A survey, linearised about its answer, `scene`. A further source may have a `form` and `response` of its own."""
 
-    def __init__(self, result: Findings, problem: Problem) -> None:
+    def __init__(
+        self,
+        result: Findings,
+        problem: Problem,
+        scene: Scene,
+        form: Mapping[str, float] = MappingProxyType({}),
+        response: Response | None = None,
+    ) -> None:
         model = problem.to_model()
         if problem.assumptions.likelihood == "gaussian" or result.settings["method"] == "pc":
             raise InputError(
@@ -139,10 +151,11 @@ class _Linearised:
         # A further source has the median of each prior that its response adds.
         self.typical = {
             name: np.median(priors.tabulate(prior, name)) for name, prior in model.component.items()
-        }
+        } | dict(form)
         self.model, self.readings = problem.model, _some_readings(problem)
+        self.further = replace(self.model, response=response or self.model.response)
         self.visibility = problem.visibility
-        self.scene = mean_scene(result, problem.axes)
+        self.scene = scene
         self.predicted = self.model.predict(self.scene, self.readings)
         self.noise = self.predicted.gross()
         self.mean = self.noise.mean
@@ -164,7 +177,7 @@ class _Linearised:
             return limits
         probes = self.model.fixed | self.scene.shared | self.typical | {"x": x, "y": y, "strength": 1.0}
         with np.errstate(divide="ignore"):  # The prior leaves out sources that could not be seen.
-            return np.maximum(limits, 1 / self.visibility.margins(self.model, probes)[0][0])
+            return np.maximum(limits, 1 / self.visibility.margins(self.further, probes)[0][0])
 
     def _limits(self, own: Signature, score: float) -> np.ndarray:
         subsample = Subsample.of(own, self.readings.weight, self.noise)
@@ -208,7 +221,7 @@ class _Linearised:
 
     def _signature(self, x: np.ndarray, y: np.ndarray) -> Signature:
         shared = self.model.fixed | self.scene.shared
-        ideal, plain = replace(self.model, fixed={}), {k: v for k, v in shared.items() if k != "dead_time"}
+        ideal, plain = replace(self.further, fixed={}), {k: v for k, v in shared.items() if k != "dead_time"}
         # The slope of the counts by the true rate: dead time takes its share twice.
         slope = (1 - self.mean / self.readings.exposure * shared.get("dead_time", 0)) ** 2
         signals, remainders = [], []

@@ -17,7 +17,9 @@ import numpy as np
 
 from radjax.errors import InputError
 from radjax.model.model import Scene
-from radjax.radiation.analysis.plan import Plan
+from radjax.radiation.analysis.dose import DoseField
+from radjax.radiation.analysis.plan import Plan, Safety
+from radjax.radiation.analysis.route import in_route_order
 from radjax.radiation.findings import Findings
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.ranges import Range, cell_centres
@@ -28,6 +30,7 @@ from radjax.radiation.survey.reading import read_positions
 from radjax.tables import Source
 
 DRAWS, SIDE, MOST_CANDIDATES = 1024, 50, 100_000
+DEFAULT_DOSE_RATE = 10.0  # µSv/h. It takes 100 hours there to reach 1 mSv, the yearly limit for the public.
 SPAN = 16  # Sorted draws in one spacing.
 CHUNK = 128  # Candidates at a time, which keeps their draws in a CPU's cache.
 
@@ -40,9 +43,10 @@ def plan(
     exposure: float | None = None,
     height: float | None = None,
     spacing: float | None = None,
+    max_dose_rate: float | None = None,
     seed: int = 0,
 ) -> Plan:
-    """The next places to measure: hot spots and unmeasured places first, then the most informative.
+    """The next places to measure, as a route: hot spots and gaps first, then the most informative places.
 
     Args:
         result: From `radjax.locate`, `result.update` or `radjax.load`.
@@ -52,6 +56,8 @@ def plan(
         exposure: Seconds at each place; by default the survey's median.
         height: Of the detector, in metres; by default the survey's median.
         spacing: The least distance between two places, in metres; by default 4% of the candidates' extent.
+        max_dose_rate: In µSv/h, which no place may exceed with more than 5% probability. It needs a result
+            with `calibration`, or with `sensitivity` and a nuclide; it is then 10 by default.
         seed: The same seed gives the same plan.
 
     Example:
@@ -69,11 +75,11 @@ def plan(
     problem, survey = result.problem, result.problem.survey
     draws = some_scenes(result, DRAWS, problem.axes)
     places = _grid(problem, draws, result.count) if candidates is None else _read(candidates, result.frame)
-    suspects = [*result.hot_spots, *result.unmeasured][:readings]
+    gaps = (result.clearance or {}).get("places", result.unmeasured)
+    suspects = [*result.hot_spots, *gaps][:readings]
     urgent = np.reshape([(place["x"], place["y"]) for place in suspects], (-1, 2))
     if candidates is None:
         places = np.concatenate([places, urgent])
-    follow_ups = list(dict.fromkeys(int(np.hypot(*(places[:, :2] - at).T).argmin()) for at in urgent))
     if height is None and places.shape[1] == 2 and survey.z is not None:
         height = float(np.median(survey.z))
     if height is not None:
@@ -81,14 +87,49 @@ def plan(
     exposure = float(np.median(survey.exposure) if exposure is None else exposure)
     if spacing is None:
         spacing = float(np.ptp(places[:, :2], axis=0).max()) / 25
+    doses, most = _dose_limit(result, max_dose_rate)
+    is_safe = np.ones(len(places), bool) if doses is None else doses.at(places) <= most
+    if not is_safe.any():
+        raise InputError(
+            f"every candidate may be above {most:g} µSv/h; give farther ones, or raise `max_dose_rate`."
+        )
+    nearest = (np.where(is_safe, np.hypot(*(places[:, :2] - at).T), np.inf).argmin() for at in urgent)
+    follow_ups = list(dict.fromkeys(map(int, nearest)))
 
     predictions = np.concatenate(
         [_predictions(draws, _readings_at(part, exposure, problem), problem) for part in _chunks(places)]
     )
     noise = np.random.default_rng(seed).standard_normal((predictions.shape[1],), np.float32)
-    first = information_gain(predictions, noise)
+    first = np.where(is_safe, information_gain(predictions, noise), -1)
     chosen, gains = _choose(predictions, noise, first, places[:, :2], readings, spacing, follow_ups)
-    return Plan(result, places, first, chosen, gains, exposure, candidates is None, len(follow_ups))
+    is_hot = np.zeros((readings, readings), bool) if doses is None else doses.on_legs(places[chosen]) > most
+    detour = readings * np.ptp(places[:, :2], axis=0).sum()  # Longer than any route.
+    route = in_route_order(places[chosen, :2], len(follow_ups), is_hot * detour)
+    safety = doses and Safety(most, doses.at(places[chosen[route]]), is_hot[route[:-1], route[1:]])
+    shown = np.where(is_safe, first, np.nan)
+    return Plan(
+        result,
+        places,
+        shown,
+        chosen[route],
+        gains[route],
+        exposure,
+        candidates is None,
+        len(follow_ups),
+        safety,
+    )
+
+
+def _dose_limit(result: Findings, given: float | None) -> tuple[DoseField | None, float]:
+    if given is not None and not (isinstance(given, Real) and float(given) > 0):
+        raise InputError(f"`max_dose_rate` is {given!r}; give a positive number of µSv/h.")
+    doses = DoseField.of(result)
+    if doses is None and given is not None:
+        raise InputError(
+            "`max_dose_rate` needs a result in units of dose; locate again with `calibration`, "
+            "or with `sensitivity` and `nuclide`."
+        )
+    return doses, float(given or DEFAULT_DOSE_RATE)
 
 
 def information_gain(predictions: np.ndarray, noise: np.ndarray) -> np.ndarray:

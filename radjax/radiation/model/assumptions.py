@@ -1,7 +1,8 @@
 """The keywords of `radjax.locate` that shape the model, and their checks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,10 @@ from radjax.errors import InputError
 from radjax.model.priors import CountPrior, Prior, tabulate
 from radjax.radiation.model.noise import LIKELIHOODS, Noise
 from radjax.radiation.model.response import FORM, Response, check_response
+from radjax.radiation.spectra.activity import Conversion, Limit, conversion
+from radjax.radiation.spectra.library import changed, read_changes
+from radjax.radiation.spectra.nuclides import BUILT_IN, Nuclide, require_known
+from radjax.radiation.survey.site import read_boundary
 
 # Even odds that there is any source. Under a Poisson prior, sources too faint to see do not grow
 # more likely with each one that is seen.
@@ -49,6 +54,12 @@ class Assumptions:
     extent: float | None = None
     smooth_background: bool | None = None
     shielding: bool | None = None
+    nuclide: str | None = None
+    sensitivity: float | None = None
+    library: Mapping[str, Any] | None = None  # Its files are read at once, so that a result can hold them.
+    limit: str | float | None = None
+    site: Any = None  # The same.
+    depth: float | None = None
 
     def __post_init__(self) -> None:
         if self.likelihood not in LIKELIHOODS:
@@ -57,9 +68,13 @@ class Assumptions:
             )
         if self.sources is not None and (self.max_sources is not None or self.count_prior is not None):
             raise InputError("`sources` fixes the count; leave out `max_sources` and `count_prior`.")
-        for name in {"calibration", "height", "time_constant", *PHYSICS} - {"clock_offset"}:
+        for name in {"calibration", "sensitivity", "depth", "height", "time_constant", *PHYSICS} - {
+            "clock_offset"
+        }:
             value = getattr(self, name)
-            if value is not None and not (0 <= value < np.inf and (value or name != "calibration")):
+            if value is not None and not (
+                0 <= value < np.inf and (value or name not in ("calibration", "sensitivity"))
+            ):
                 raise InputError(f"`{name}` is {value}; give a positive number.")
         if self.clock_offset is not None and not abs(self.clock_offset) <= LONGEST_CLOCK_OFFSET:
             raise InputError(
@@ -92,6 +107,47 @@ class Assumptions:
                 raise InputError(
                     f"`region` is {edges.tolist()}; give xmin, xmax, ymin, ymax, each pair in rising order."
                 )
+        for name, read in (("library", read_changes), ("site", read_boundary)):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, read(getattr(self, name)))
+        if self.nuclide is not None:
+            object.__setattr__(self, "nuclide", require_known(self.nuclide, self.nuclides))
+        self._check_limit()
+
+    def _check_limit(self) -> None:
+        if self.limit is None:
+            if self.depth is not None:
+                raise InputError(
+                    "`depth` is that of a source at the limit; give `limit` too, or use `cover`."
+                )
+            return
+        if Limit.read(self.limit).is_activity and self.conversion(self.nuclide).activity is None:
+            raise InputError(
+                "a `limit` in becquerels needs `sensitivity`, the counts a second at 1 m from 1 MBq; "
+                "or else `calibration` and `nuclide`."
+            )
+        if self.likelihood == "gaussian" or self.sources is not None or self.max_sources == 0:
+            raise InputError(
+                "`limit` needs a free count and no gaussian likelihood; leave out those settings."
+            )
+        if self.depth and self.response is not None:
+            raise InputError("`depth` belongs to the built-in response; put it into your own `rate`.")
+
+    @property
+    def nuclides(self) -> dict[str, Nuclide]:
+        """The library, with the user's changes."""
+        return changed(self.library)
+
+    @property
+    def buried_energy(self) -> float:
+        """In keV: that of `nuclide`, or else of Cs-137."""
+        own = self.nuclides.get(self.nuclide or "")
+        return (own and own.energy) or BUILT_IN["Cs-137"].energy or 0.0
+
+    def conversion(self, name: str | None) -> Conversion:
+        """For a source of this nuclide. A sensitivity that was given for another one does not serve."""
+        sensitivity = self.sensitivity if self.nuclide in (None, name) else None
+        return conversion(self.nuclides.get(name or ""), sensitivity, self.calibration)
 
     @property
     def noise(self) -> type[Noise]:

@@ -25,6 +25,7 @@ class Bands(NamedTuple):
     counts: list[Any]
     background: list[Any]  # Its splits, as measured or as the quiet readings have them.
     background_variance: list[Any]  # Of the log odds of each, from counting.
+    response: list[Any]  # Of the reading's detector to the band, relative to the usual detector's.
     attenuation: list[Any]  # By the air, per metre.
 
 
@@ -89,17 +90,23 @@ def _added_up(spectra: np.ndarray, survey: Survey) -> np.ndarray:
     return (band_numbers(survey) == np.arange(band_count(survey))[:, None]) @ spectra.T
 
 
-def find_bands(survey: Survey, background: np.ndarray) -> Bands:
-    """Those of a survey with several, from its `background_counts`."""
+def find_bands(survey: Survey, background: np.ndarray, is_other_make: np.ndarray | float) -> Bands:
+    """Those of a survey with several, from its `background_counts`.
+
+    A detector of another make, which sees less of the background in a band, sees less of a source there too.
+    `is_other_make` says for each reading how surely it has such a detector, from 0 to 1.
+    """
     assert survey.spectrum is not None
     counts, quiet = counts_in_bands(survey), _added_up(background, survey) + 0.5
     # The rest of the gross counts is about as large a share of the background.
     quiet[0] += quiet.sum(axis=0) * max(survey.counts.sum() / (survey.spectrum.sum() + 1) - 1, 0)
     below = quiet.cumsum(axis=0)
+    shares = quiet / below[-1]
     return Bands(
         list(counts[:, None]),
         list((quiet[1:] / below[1:])[:, None]),
         list((1 / quiet[1:] + 1 / below[:-1])[:, None]),
+        list((shares / np.median(shares, axis=1, keepdims=True))[:, None] ** is_other_make),
         [np.full((1, 1), in_air(kev)) for kev in band_energies(survey)],
     )
 

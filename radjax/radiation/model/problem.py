@@ -29,6 +29,7 @@ from radjax.radiation.model.readings import Readings, padded_size
 from radjax.radiation.model.response import FORM, SOURCE_PARAMETERS, InverseSquare, Response, UsersResponse
 from radjax.radiation.model.suggestions import mirror_images, suggest_sources
 from radjax.radiation.survey.neighbours import nearest, typical_spacing
+from radjax.radiation.survey.site import Site, site_of
 from radjax.radiation.survey.survey import Survey
 
 FIRST_CAP_WITH_FORMS = 4  # Each slot is then dear, so a run starts with few and widens if it must.
@@ -126,6 +127,11 @@ class Problem:
         is_open = self.survey.efficiency is None and self.assumptions.noise.is_robust
         return bool(is_open and known and known.by_detector and 0 < known.rate.min() < known.rate.max())
 
+    @property
+    def numbers_detectors(self) -> bool:
+        """Whether the detectors after the first have parameters of their own."""
+        return bool({"efficiency_2", "background_rate_2"} & self.priors.keys())
+
     @cached_property
     def readings(self) -> Readings:
         survey, ones = self.survey, np.ones(len(self.survey))
@@ -145,11 +151,13 @@ class Problem:
             "efficiency_variance": background.variance * is_linked,
             "background_variance": background.variance,
         }
+        is_other_make = float(self.numbers_detectors)
         if is_linked:
             relative = np.log(background.rate / np.median(background.rate))
             # The ground alone makes backgrounds differ by a quarter or so; only more speaks of the detector.
-            columns["log_relative_background"] = relative * relative**2 / (relative**2 + 0.25**2)
-        if {"efficiency_2", "background_rate_2"} & self.priors.keys():
+            is_other_make = relative**2 / (relative**2 + 0.25**2)
+            columns["log_relative_background"] = relative * is_other_make
+        if self.numbers_detectors:
             columns["detector"] = survey.detector_numbers
         rows = np.arange(padded_size(len(survey), self.is_track))
         pad = partial(jax.tree.map, lambda values: values.take(rows, axis=-1, mode="clip"))
@@ -160,7 +168,7 @@ class Problem:
                 predecessors=pad(before._replace(edges=None))._replace(edges=before.edges)
             )
         if SPLITS[0] in self.priors:
-            bands = find_bands(survey, self.background_spectra)
+            bands = find_bands(survey, self.background_spectra, is_other_make)
             readings = readings._replace(
                 bands=pad(bands._replace(attenuation=[]))._replace(attenuation=bands.attenuation)
             )
@@ -171,6 +179,10 @@ class Problem:
     def background_spectra(self) -> np.ndarray:
         """Reading × window: counts that show the spectrum of each reading's background."""
         return background_counts(self.survey, self.measured_background)
+
+    @cached_property
+    def site(self) -> Site:
+        return site_of(self.assumptions.site, self.survey)
 
     @property
     def least_distance(self) -> float:

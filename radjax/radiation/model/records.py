@@ -13,6 +13,7 @@ from radjax.radiation.model.layout.region import Axes
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.ranges import Range
 from radjax.radiation.model.response import Ray, Response
+from radjax.radiation.spectra.nuclides import Nuclide
 from radjax.radiation.survey.geography import Frame
 from radjax.radiation.survey.survey import Survey
 from radjax.results.posterior import Record
@@ -81,6 +82,10 @@ def from_record(
             given[f"{name}_prior"] = priors.from_quantiles(arrays[f"{name}_quantiles"])
     if "count_weights" in arrays:
         given["count_prior"] = arrays["count_weights"]
+    for name, own in given.get("library", {}).items():
+        given["library"][name] = own and Nuclide(
+            tuple(map(tuple, own[0])), tuple(map(tuple, own[1])), tuple(own[2])
+        )
     if "response" in given:
         given["response"] = response or AbsentResponse(given["response"])
     elif response is not None:

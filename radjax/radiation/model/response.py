@@ -107,10 +107,11 @@ class InverseSquare(Response):
       it, so it also stands for a collimator that is open upward.
     - `attenuation`: by the air, per metre.
 
-    Scattered photons count too, by linear build-up. In air they may be left out, as for a photopeak.
+    Scattered photons count too, by linear build-up. They may be left out, as for a photopeak.
     """
 
     has_build_up_in_air: bool = field(default=False, metadata={"static": True})
+    has_build_up_in_cover: bool = field(default=True, metadata={"static": True})
 
     def rate(self, source: Mapping[str, Any], ray: Ray) -> Any:
         if "elevation" in source:
@@ -123,7 +124,7 @@ class InverseSquare(Response):
             return rate
         air = source.get("attenuation", 0)
         cover = fusion_barrier(source["cover"] / ray.up) if "cover" in source else 0
-        build_up = 1 + (cover + air * self.has_build_up_in_air) * ray.distance
+        build_up = 1 + (cover * self.has_build_up_in_cover + air * self.has_build_up_in_air) * ray.distance
         return rate * build_up * rate.__array_namespace__().exp(-((air + cover) * ray.distance).clip(max=60))
 
 

@@ -57,8 +57,8 @@ def plot_close_up(result: Findings, number: int, ax: Axes | None = None) -> Axes
     reach = min(distances[:CLOSE_READINGS][-1], 2 * distances[:8][-1] + 2 * distances[0])
     for polygon in source_region(result, number - 1) if number <= result.count else ():
         reach = max(reach, 1.1 * np.abs(polygon[0] - [x, y]).max())
-    ax = plot_map(result, ax, dot_size=45)
-    ax.set(xlim=(x - reach, x + reach), ylim=(y - reach, y + reach), title=f"Close-up of {label}")
+    ax = plot_map(result, ax, (x, y, reach))
+    ax.set(title=f"Close-up of {label}")
     return ax
 
 

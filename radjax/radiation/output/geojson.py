@@ -20,6 +20,12 @@ def feature_collection(result: Findings, frame: Frame) -> dict[str, Any]:
         for place in result.modes[slot] or [source]:
             facts = {f"strength_{key}": value for key, value in place["strength"].items()}
             facts["strength_unit"] = result.units["strength"]
+            facts |= {name: source[name] for name in ("nuclide", "nuclide_probability") if name in source}
+            facts |= {
+                f"{name}_{key}": value
+                for name in ("activity", "dose_rate")
+                for key, value in source.get(name, {}).items()
+            }
             if place is not source:
                 facts["place_probability"] = place["probability"]
             point = [round(place[name]["mean"], DECIMALS) for name in ("lon", "lat")]
@@ -31,9 +37,17 @@ def feature_collection(result: Findings, frame: Frame) -> dict[str, Any]:
         features.append(
             _feature("MultiPolygon", polygons, kind="credible region", **about, credibility=CREDIBILITY)
         )
-    for kind, places in (("hot spot", result.hot_spots), ("unmeasured", result.unmeasured)):
+    for kind, places in (
+        ("hot spot", result.hot_spots),
+        ("unmeasured", result.unmeasured),
+        ("measure next", (result.clearance or {}).get("places", [])),
+    ):
         for place in places:
-            facts = {name: value for name, value in place.items() if name not in ("x", "y", "lat", "lon")}
+            facts = {
+                name: value
+                for name, value in place.items()
+                if name not in ("x", "y", "lat", "lon", "nuclides")
+            }
             features.append(_feature("Point", [place["lon"], place["lat"]], kind=kind, **facts))
     return {"type": "FeatureCollection", "features": features}
 

@@ -17,22 +17,24 @@ APART_S = 86400.0
 SAME_PLACE_M = 1e-3  # Projecting one place twice does not repeat its last digits.
 
 
-def joined(problem: Problem, new: Survey) -> Survey:
-    """The problem's readings, its dropouts and then the new readings, all in the problem's frame."""
-    survey, columns = problem.survey, survey_columns(problem.survey)
-    if problem.dropouts is not None:  # A place stays unmeasured until it has a reading.
-        zeros = survey_columns(problem.dropouts)
-        columns = {name: np.concatenate([values, zeros[name]]) for name, values in columns.items()}
-    if problem.assumptions.height is not None:  # `pose` made that column from it.
-        del columns["z"]
-    notes = [f"Added {len(new)} readings from {new.name} to those at {len(survey)} places."]
+def earlier_readings(problem: Problem) -> Survey:
+    """A problem's readings with its dropouts, since a place stays unmeasured until it has a reading."""
+    survey = problem.survey if problem.dropouts is None else problem.survey.followed_by(problem.dropouts)
+    # With a given `height`, `pose` made the column z.
+    return replace(survey, z=survey.z if problem.assumptions.height is None else None, notes=())
+
+
+def joined(survey: Survey, new: Survey, is_track: bool) -> Survey:
+    """These readings and then the new ones, all in the frame of the first."""
+    columns = survey_columns(survey)
+    notes = [*survey.notes, f"Added {len(new)} readings from {new.name} to those at {len(survey)} places."]
     if new.frame is not None:
         new = _in_frame_of(survey, new, np.column_stack([columns["x"], columns["y"]]))
     elif survey.frame is not None:
         origin = f"latitude {survey.frame.lat0:.6f}, longitude {survey.frame.lon0:.6f}"
         notes.append(f"Took their x and y as metres east and north of {origin}.")
     more = survey_columns(new)
-    if problem.is_track:
+    if is_track:
         more["time"] = _after(columns["time"], new)
     for name in sorted((columns.keys() ^ more.keys()) - {"time"}):
         raise InputError(

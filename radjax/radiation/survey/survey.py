@@ -121,7 +121,11 @@ class Survey:
 
     def place(self, row: int) -> dict[str, float]:
         """A reading's `x` and `y`, with `lat` and `lon` when there is a frame."""
-        place = {"x": float(self.x[row]), "y": float(self.y[row])}
+        return self.point(self.x[row], self.y[row])
+
+    def point(self, x: float, y: float) -> dict[str, float]:
+        """The same for any place in the survey's metres."""
+        place = {"x": float(x), "y": float(y)}
         if self.frame is not None:
             place["lat"], place["lon"] = map(float, self.frame.to_lat_lon(place["x"], place["y"]))
         return place

@@ -37,8 +37,8 @@ class Region(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def default_region(survey: Survey, is_in_air: bool) -> Region:
-    """The smallest rectangle around the readings, with a margin."""
+def default_region(survey: Survey, is_in_air: bool, corners: np.ndarray) -> Region:
+    """The smallest rectangle around the readings, with a margin; and wide enough for these corners of a site."""
     if not (np.ptp(survey.x) or np.ptp(survey.y)):
         raise InputError(
             f"{survey.name}: every reading is at one place, which locates nothing; "
@@ -50,7 +50,11 @@ def default_region(survey: Survey, is_in_air: bool) -> Region:
     x, y = axes.to_model(survey.x, survey.y)
     height = 0 if survey.z is None else float(np.median(survey.z))
     margin = max(min(MARGIN * max(np.ptp(x), np.ptp(y)), RANGE_IN_AIR if is_in_air else np.inf), height)
-    return _rectangle(axes, x.min() - margin, x.max() + margin, y.min() - margin, y.max() + margin, True)
+    x, y = (
+        np.r_[own.min() - margin, own.max() + margin, more]
+        for own, more in zip((x, y), axes.to_model(*corners.T), strict=True)
+    )
+    return _rectangle(axes, x.min(), x.max(), y.min(), y.max(), True)
 
 
 def given_region(survey: Survey, edges: Sequence[float]) -> Region:

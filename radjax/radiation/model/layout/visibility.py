@@ -95,7 +95,7 @@ class Visibility(NamedTuple):
         # A narrow peak may lie on low ground, so only a broad one needs the background below it as well.
         least_measured = background * (excess + excess.clip(max=1))
         gross = is_in_range * rate / (background * (FAINTEST + excess) + TINY)
-        contrasts = map(operator.truediv, shares_of(splits_in(sources)), self.band_shares)
+        contrasts = map(operator.truediv, shares_of(splits_in(sources)), self.band_shares, strict=False)
         return [
             (gross * contrast, (peak + TINY) / (least_measured + TINY))
             for contrast, peak in zip([1.0, *contrasts], highest, strict=True)

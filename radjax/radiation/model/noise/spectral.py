@@ -65,10 +65,12 @@ class Division:
     @classmethod
     def about(cls, expected: Expectation, readings: Readings, shared: Mapping[str, Any]) -> Self:
         bands, arriving = readings.bands, expected.spectrum
-        assert bands is not None and arriving is not None
+        assert bands is not None
+        assert arriving is not None
         natural, shares = background_splits(bands, shared), arriving.shares
         if "attenuation" in shared:
             shares = through_air(shares, arriving.distance, shared.get("air_scatter", 0), bands, natural)
+        shares = [share * response for share, response in zip(shares, bands.response, strict=True)]
         mix, whole = origins(expected, readings, shared), sum(shares)
         signal = fusion_barrier([share * (mix.signal_share / whole) for share in shares])
         background = [share * (1 - mix.signal_share) for share in shares_of(natural)]
