@@ -17,6 +17,7 @@ SUITES = [
     "cracks",
     "field",
     "safety",
+    "spectra",
     "large",
     "sweeps",
     "planning",

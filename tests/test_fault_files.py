@@ -367,15 +367,12 @@ def test_json_forms(read):
     [
         ("s", (FAULTS / "tagged.ers").read_bytes(), "an ERS"),
         ("s.ers", "V 1.0\nISW a\n", "an ERS"),
-        ("s.xml", '<?xml version="1.0"?>\n<n42:RadInstrumentData>\ntime x y', "an N42 file"),
         ("s", '<?xml version="1.0"?>\n<gpx version="1.1">', "a GPX track"),
         ("s.csv", b"%PDF-1.7\n%\xe2\xe3\nx y", "a PDF document"),
         ("s", b"\0\0\x27\x0a" + b"\0\1" * 50, "an ESRI shapefile"),
         ("s.zip", zipped(a_shp=""), "an ESRI shapefile"),
         ("s.zip", zipped(a_csv=""), "a zip archive"),
         ("s.xlsx", b"\xd0\xcf\x11\xe0" + bytes(range(256)), "an Excel file in a binary format"),
-        ("s.pcf", bytes(range(256)), "a spectrum file"),
-        ("s", gzip.compress(b"x,y,counts\n0,0,1\n", mtime=0), "a gzip archive"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )
@@ -388,8 +385,9 @@ def test_content_counts_for_more_than_the_suffix(read):
     assert len(read("x,y,counts\n0,0,1\n", "s.xls", exposure=1)) == 1
 
 
-def test_the_real_drone_export_asks_for_a_detector(read):
+def test_the_real_drone_export_gives_its_spectra_or_the_detector_named(read):
     head = b"".join(gzip.decompress(shared("airborne/drone_raw.csv.gz").read_bytes()).splitlines(True)[:50])
     with refused("`detector='GM'` or `detector='NAI2'`"):
-        read(head)
+        read(head, detector="NAI3")
+    assert read(head).spectrum.shape == (49, 31)
     assert len(read(head, detector="GM")) == 49

@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from radjax.radiation import wording
 from radjax.radiation.model.bands import SPLITS
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.response import FORM
-from radjax.radiation.spectra.activity import Limit, unit_for
 from radjax.radiation.survey.geography import Frame
-from radjax.results.estimates import describe, estimate
+from radjax.results.estimates import estimate
 from radjax.results.result import Result
 
 # Quadrature nodes for a standard normal in the plane, as complex numbers: a Fibonacci lattice.
 _NODES = ndtri((np.outer(np.arange(610), [269, 153]) % 610 + 0.5) / 610) @ [1, 1j]
 NOTABLE = 0.03  # The share of its prior's upper end above which an elevation, cover or extent is listed.
 THICK = 1.0  # Mean free paths of cover.
-FINDING, PASSED, NOT_SHOWN = "finding", "passed", "not shown"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +33,7 @@ class Findings(Result):
         shielding_allowance: For each reported source, the sd in metres along each axis that its reported
             position has beyond the spread of its draws. It is empty if there is no allowance.
         nuclides: For each reported source, the probability of each nuclide. It is empty with no spectra.
-        clearance: With a `limit`, the `verdict`: "finding", "passed" or "not shown". With no finding it also has
+        clearance: With a `limit`, the `verdict`: "finding", "passed" or "not shown". With no finding it has
             the `missed_share` of the site where a source at the limit could have been missed, the
             `detection_limit` at the site's worst place, and the `places` to measure next.
         problem: The survey, the model and the priors.
@@ -81,7 +80,7 @@ class Findings(Result):
     def _component(self, slot: int) -> dict[str, Any]:
         """With the nuclide, the activity in Bq and the dose rate at 1 m in µSv/h, where each is known."""
         assumed = self.problem.assumptions
-        named = (
+        named: dict[str, Any] = (
             named_by(self.nuclides[slot])
             if self.nuclides
             else {"nuclide": assumed.nuclide}
@@ -137,56 +136,26 @@ class Findings(Result):
         covered = [
             n for n, one in enumerate(self.components, 1) if one.get("cover", {"high": 0})["high"] > THICK
         ]
-        return (
-            self._verdict_remarks()
-            + super().remarks()
-            + self._activity_remarks()
-            + [
-                f"Source {number} may be covered or collimated. Its strength is that with no cover, and may be "
-                "higher still."
-                for number in covered
-                if "cover" in self.problem.priors
-            ]
+        remarks = super().remarks()
+        if self.clearance and self.clearance["verdict"] != wording.FINDING:
+            remarks.insert(0, f"{super()._finding()}. {wording.worst_place(self.clearance)}")
+        remarks += wording.activity_remarks(
+            self.sources, self.problem.assumptions, "cover" in self.parameters
         )
-
-    def _activity_remarks(self) -> list[str]:
-        assumed, remarks = self.problem.assumptions, []
-        if any("activity" in one for one in self.sources):
-            unseen = "A container" if "cover" in self.parameters else "Cover or a container"
-            remarks.append(
-                f"{unseen} that shields all sides alike does not show, and would make an activity higher."
-            )
-        names = {one["nuclide"] for one in self.sources if "nuclide" in one}
-        if assumed.nuclide and (others := names - {assumed.nuclide}):
-            remarks.append(
-                f"The spectra say {' and '.join(sorted(others))}, where {assumed.nuclide} was expected."
-            )
-        elif assumed.sensitivity and len(names) > 1:
-            remarks.append("One sensitivity served several nuclides; say with `nuclide` which it is for.")
-        return remarks
-
-    def _verdict_remarks(self) -> list[str]:
-        if self.clearance is None or self.clearance["verdict"] == FINDING:
-            return []
-        worst = self.clearance["detection_limit"]
-        seen = "In part of the site, a source of any strength could have been missed."
-        if worst is not None:
-            seen = f"At the worst place on the site it takes {Limit(worst, self.clearance['unit'] == 'Bq')} to be found with probability {self.clearance['probability']}."
-        return [f"{super()._finding()}. {seen}"]
+        return remarks + [
+            f"Source {number} may be covered or collimated. Its strength is that with no cover, and may be "
+            "higher still."
+            for number in covered
+            if "cover" in self.problem.priors
+        ]
 
     def headline(self) -> str:
         if self.clearance is None:
             return super().headline()
-        assumed, verdict = self.problem.assumptions, self.clearance["verdict"]
-        if verdict == FINDING:
+        if self.clearance["verdict"] == wording.FINDING:
             return f"Finding: {super().headline().removeprefix('Not clear: ')}"
-        limit = " of ".join(filter(None, [str(Limit.read(assumed.limit or 0)), assumed.nuclide]))
-        limit += f", down to {assumed.depth:g} m," if assumed.depth else ""
         doubt = " (not converged)" * (not self.diagnostics.get("converged", True))
-        if verdict == PASSED:
-            return f"Passed: no source of {limit} is left on the site{doubt}"
-        share = max(self.clearance["missed_share"], 0.001)
-        return f"Not shown: a source of {limit} could have been missed on {100 * share:.{2 + (share > 0.995)}g}% of the site{doubt}"
+        return wording.verdict(self.clearance, self.problem.assumptions) + doubt
 
     def _cells(self, component: dict[str, Any]) -> tuple[list[str], list[str]]:
         means, intervals = super()._cells({name: component[name] for name in self._shown})
@@ -199,7 +168,7 @@ class Findings(Result):
         return super().to_dict() | found | ({"clearance": self.clearance} if self.clearance else {})
 
     def further_figures(self) -> dict[str, float]:
-        passed = {"passed": self.clearance["verdict"] == PASSED} if self.clearance else {}
+        passed = {"passed": self.clearance["verdict"] == wording.PASSED} if self.clearance else {}
         return {"hot_spots": len(self.hot_spots), "clear": self.clear} | passed
 
     def _finding(self) -> str:
@@ -220,7 +189,7 @@ class Findings(Result):
             "nuclide_probability": ("probability", ".3f"),
         }
         tables, next_places = (
-            super().tables() + _nuclide_table(self.sources),
+            super().tables() + wording.nuclide_table(self.sources),
             (self.clearance or {}).get("places"),
         )
         for noun, places in (
@@ -246,32 +215,6 @@ def named_by(chances: dict[str, float] | None) -> dict[str, Any]:
         return {}
     name = max(chances, key=chances.__getitem__)
     return {"nuclide": name, "nuclide_probability": chances[name], "nuclides": chances}
-
-
-def _nuclide_table(sources: list[dict[str, Any]]) -> list[list[list[str]]]:
-    """What each source is and how much of it, if any of that is known."""
-    activities = [one["activity"]["mean"] for one in sources if "activity" in one]
-    unit, size = unit_for(min(activities, default=1))
-    heads = {
-        "nuclide": "nuclide",
-        "nuclide_probability": "probability",
-        "activity": f"activity ({unit})",
-        "dose_rate": "dose rate at 1 m (µSv/h)",
-    }
-    heads = {name: head for name, head in heads.items() if any(name in one for one in sources)}
-
-    def cells(name: str, value: Any) -> tuple[str, str]:
-        if isinstance(value, dict):
-            return describe({key: own / (size if name == "activity" else 1) for key, own in value.items()})
-        return (f"{value:.3f}" if isinstance(value, float) else value), ""
-
-    rows = [["source", *heads.values()]]
-    for number, one in enumerate(sources, 1):
-        means, intervals = zip(
-            (str(number), "95% interval"), *(cells(name, one.get(name, "")) for name in heads), strict=True
-        )
-        rows += [list(means), *[list(intervals)] * any(intervals[1:])]
-    return [rows] if heads else []
 
 
 def _cell(value: float, style: str) -> str:

@@ -98,7 +98,7 @@ def locate(
             its radius in metres.
         smooth_background: Whether the background surely varies over the ground, or surely does not.
         shielding: Whether positions leave room for shielding on one side; by default they do, under `robust`.
-        nuclide: That which `sensitivity` and `limit` are for. With no spectra, every source is taken to be it.
+        nuclide: That which `sensitivity` and `limit` are for. With no spectra, it names every source.
         sensitivity: Counts a second at 1 m from 1 MBq. With it, or with `calibration` and a nuclide, each
             source has its `activity` in Bq and its `dose_rate` at 1 m in µSv/h.
         library: Changes to the nuclides that spectra are compared with. By name: photons per decay by keV, as
@@ -106,7 +106,7 @@ def locate(
         limit: For a verdict on clearance: an activity such as `"100kBq"`, or `"500cps"` at 1 m.
         site: Its boundary: a GeoJSON file or mapping, or rows of corners. By default, the readings' hull.
         depth: The metres of soil under which a source at the limit may lie.
-        column, exposure, dose_unit, detector, energy_calibration: How to read the files; see `radjax.read_survey`.
+        column, exposure, dose_unit, detector, energy_calibration: As for `radjax.read_survey`.
         start: Sources as (x, y, strength) from which the search should also climb.
         method, guide, particles, seed, progress, options: As for `radjax.infer`.
 

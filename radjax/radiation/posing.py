@@ -58,7 +58,7 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     notes: tuple[str, ...] = ("Took each reading as counted on the way to its fix.",) * is_moving
     if measured_background is not None:
         kept = split_dropouts(replace(measured_background, notes=()))[0]
-        unplaced = dict.fromkeys(["z", "efficiency", "background_rate", "time", "frame"])
+        unplaced: dict[str, Any] = dict.fromkeys(["z", "efficiency", "background_rate", "time", "frame"])
         measured_background = replace(kept, x=0 * kept.x, y=0 * kept.y, **unplaced).pooled()
         if survey.windows and kept.windows:
             require_same(survey.windows, kept.windows, (survey.name, kept.name))

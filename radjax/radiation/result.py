@@ -94,7 +94,11 @@ class SourceResult(Findings):
             plots |= {
                 f"Close-up of finding {number}": partial(self.plot_close_up, number) for number in numbers
             }
-        return plots | ({"Natural background": self.plot_ground} if "ground" in self.observed else {})
+        return plots | (
+            {"Natural background": self.plot_ground}
+            if "ground" in self.settings and "ground" in self.observed
+            else {}
+        )
 
     def update(
         self,
@@ -114,7 +118,7 @@ class SourceResult(Findings):
 
         Args:
             readings: A file, a DataFrame or a `Survey`, with only the new readings; or a list of them.
-            column, exposure, dose_unit, detector, energy_calibration: How to read them; see `radjax.read_survey`.
+            column, exposure, dose_unit, detector, energy_calibration: As for `radjax.read_survey`.
             particles: As for `radjax.infer`.
             seed: By default this result's.
 

@@ -69,8 +69,8 @@ def simulate(
             and each of its shared parameters takes its prior's median.
         calibration, height, attenuation, dead_time: As for `radjax.locate`.
         model_error: The sd of the log of a random factor on each reading's signal.
-        nuclide: That of every source, or of each. The table then has energy windows in place of `counts`, as a
-            scintillator of 5 cm would fill them over ordinary soil. `natural` has the soil's own spectrum.
+        nuclide: That of every source, or of each. The table then has energy windows in place of `counts`,
+            as a scintillator of 5 cm fills them over ordinary soil. `natural` has the soil's own spectrum.
         seed: The same seed gives the same counts.
 
     Example:

@@ -35,7 +35,7 @@ tbody th { font-weight: 400; color: #555 }
 
 
 type Sections = dict[str, list[str]]
-"""Pieces of HTML under each title. Every string in them has passed through `tag` or `picture`, which escape it."""
+"""Pieces of HTML under each title. Their text has passed through `tag` or `picture`, which escape it."""
 
 
 def write_report(result: Posterior, body: Sections, path: str | PathLike) -> None:

@@ -13,13 +13,14 @@ from scipy.special import ndtri
 
 from radjax.radiation.analysis.detection_limit import Linearised
 from radjax.radiation.analysis.route import in_route_order
-from radjax.radiation.findings import FINDING, NOT_SHOWN, PASSED, Findings
+from radjax.radiation.findings import Findings
 from radjax.radiation.model.assumptions import Assumptions
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.response import InverseSquare
 from radjax.radiation.model.scenes import mean_scene
 from radjax.radiation.spectra.activity import Limit
 from radjax.radiation.spectra.attenuation import in_soil
+from radjax.radiation.wording import FINDING, NOT_SHOWN, PASSED
 
 PROBABILITY = 0.95
 CARRIED_AT = 1.0  # Metres: the detector's height, if the survey has none.

@@ -121,7 +121,7 @@ def rounded(strength: float) -> str:
 
 
 class Linearised:
-    """A survey, linearised about its answer, `scene`. A further source may have a `form` and `response` of its own."""
+    """A survey, linearised about `scene`. A further source may have a `form` and `response` of its own."""
 
     def __init__(
         self,

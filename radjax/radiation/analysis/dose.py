@@ -43,7 +43,7 @@ class DoseField:
         return cls(np.concatenate(places), to_dose * np.concatenate(strengths), np.array(least)[:, None])
 
     def at(self, places: np.ndarray) -> np.ndarray:
-        """In µSv/h, for rows of x, y and optionally z: what the dose rate stays under with 95% probability."""
+        """For rows of x, y and optionally z: the µSv/h that are not exceeded, with 95% probability."""
         rates = []
         for part in np.array_split(places, len(places) // 512 + 1):
             level = np.abs((part[:, 0] + 1j * part[:, 1])[:, None, None] - self.places) ** 2

@@ -35,20 +35,18 @@ def identify(problem: Problem, result: Result, hot_spots: list[dict[str, Any]]) 
 
 def net_spectra(problem: Problem, result: Result, hot_spots: list[dict[str, Any]]) -> list[NetSpectrum]:
     """Those of the reported sources and the hot spots, as shares of their counts."""
-    survey, scene = problem.survey, best_scene(result)
+    survey, spectrum, scene = problem.survey, np.asarray(problem.survey.spectrum), best_scene(result)
     signals, background = _counts_by_origin(problem, scene, result.count, hot_spots)
     shared, known = problem.model.fixed | scene.shared, problem.background_spectra + 0.5
     # The windows may hold only part of the gross counts.
-    shape = known / known.sum(axis=1, keepdims=True) * np.sum(survey.spectrum) / survey.counts.sum()
+    shape = known / known.sum(axis=1, keepdims=True) * spectrum.sum() / survey.counts.sum()
     is_measured = problem.measured_background is not None and bool(problem.measured_background.windows)
     of_signal, of_background = (
         shared.get("spectrum_error", 0.1),
         shared.get("background_spectrum_error", 0.03),
     )
     fitted, sds = [], []
-    for counts, natural, tally in zip(
-        np.transpose(survey.spectrum), background * shape.T, known.T, strict=True
-    ):
+    for counts, natural, tally in zip(spectrum.T, background * shape.T, known.T, strict=True):
         design = np.vstack([signals, natural])
         prior = np.r_[[1e-2] * len(signals), (DRIFT if is_measured else UNKNOWN_SHAPE) ** -2]
         signal = signals.sum(axis=0) / len(survey.windows)

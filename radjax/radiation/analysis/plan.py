@@ -41,7 +41,7 @@ class Plan:
     Attributes:
         result: The answer so far.
         candidates: Rows of x, y and, where heights are known, z, in metres.
-        candidate_gains: The expected information gain of one reading at each, in nats; NaN where it is unsafe.
+        candidate_gains: The expected information gain of one reading at each, in nats; NaN if unsafe.
         chosen: The rows of `candidates` to visit, in the order of a short route.
         gains: The gain of each of those, given those that were chosen before it.
         exposure: Seconds at each place.
@@ -71,7 +71,8 @@ class Plan:
         if self.safety is None:
             return []
         return [
-            f"The straight way from place {leg} to {leg + 1} may exceed {self.safety.max_dose_rate:g} µSv/h; go round the source."
+            f"The straight way from place {leg} to {leg + 1} may exceed "
+            f"{self.safety.max_dose_rate:g} µSv/h; go round the source."
             for leg in np.flatnonzero(self.safety.is_hot_leg) + 1
         ]
 

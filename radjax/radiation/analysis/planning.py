@@ -105,7 +105,11 @@ def plan(
     is_hot = np.zeros((readings, readings), bool) if doses is None else doses.on_legs(places[chosen]) > most
     detour = readings * np.ptp(places[:, :2], axis=0).sum()  # Longer than any route.
     route = in_route_order(places[chosen, :2], len(follow_ups), is_hot * detour)
-    safety = doses and Safety(most, doses.at(places[chosen[route]]), is_hot[route[:-1], route[1:]])
+    safety = (
+        None
+        if doses is None
+        else Safety(most, doses.at(places[chosen[route]]), is_hot[route[:-1], route[1:]])
+    )
     shown = np.where(is_safe, first, np.nan)
     return Plan(
         result,

@@ -31,7 +31,7 @@ class Bands(NamedTuple):
 
 def has_rest(survey: Survey) -> bool:
     """Whether the gross counts exceed those of the windows. The rest goes into the lowest band."""
-    return bool(survey.counts.sum() > 1.02 * np.sum(survey.spectrum))
+    return bool(survey.counts.sum() > 1.02 * np.asarray(survey.spectrum).sum())
 
 
 def band_numbers(survey: Survey) -> np.ndarray:

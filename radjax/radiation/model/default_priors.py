@@ -61,7 +61,7 @@ def source_form(scales: Scales) -> dict[str, Any]:
 
 
 def spectra(survey: Survey, is_measured: bool, is_robust: bool) -> dict[str, Any]:
-    """Those of the bands. A source may have any spectrum, and often has next to nothing in the upper bands."""
+    """A source may have any spectrum, and often has next to nothing in the upper bands."""
     names = SPLITS[: band_count(survey) - 1]
     is_upper = [kev > EDGES[1] for kev in band_energies(survey)[1:]] if names else []
     priors = {

@@ -71,11 +71,9 @@ class RadiationModel:
 
     def factors(self, scene: Scene, readings: Readings) -> list[Noise | Division]:
         """That distribution and, where there are bands, that of each reading's spectrum given its counts."""
-        expected, kinds = (
-            self.expected(scene, readings),
-            [self.noise, Division][: 1 + (readings.bands is not None)],
-        )
-        return [kind.about(expected, readings, self.fixed | scene.shared) for kind in kinds]
+        expected, shared = self.expected(scene, readings), self.fixed | scene.shared
+        gross = self.noise.about(expected, readings, shared)
+        return [gross] if readings.bands is None else [gross, Division.about(expected, readings, shared)]
 
     def jacobian(self, scene: Scene, readings: Readings) -> Scene:
         """The derivative of each reading's expected gross counts by each parameter of one NumPy scene.
@@ -91,7 +89,7 @@ class RadiationModel:
         return Scene({name: by_source[name][:, :count] for name in scene.components}, scene.live, by_shared)
 
 
-def _sum_over_slots(seen: Callable, live: Any, slots: int, is_costly: bool) -> tuple[Column, Any]:
+def _sum_over_slots(seen: Callable, live: Any, slots: int, is_costly: bool) -> tuple[Column, Any, list]:
     """Cheap sources are unrolled, and fuse into one loop. Costly ones would take too long to compile."""
     add = partial(jax.tree.map, operator.add)
     if not slots:

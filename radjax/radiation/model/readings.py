@@ -38,7 +38,7 @@ class Readings(NamedTuple):
     track: Track | None = None
     predecessors: Predecessors | None = None  # Where readings have errors in common.
     bands: Bands | None = None  # Where they have spectra.
-    log_odd_spectrum: Column | None = None  # See `radjax.radiation.model.noise.spectral`.
+    log_odd_spectrum: Column = None  # See `radjax.radiation.model.noise.spectral`.
 
 
 class Arriving(NamedTuple):

@@ -161,7 +161,8 @@ def plot_clearance(result: Findings, cells: LimitMap, ax: Axes | None = None) ->
     return _finish(
         ax,
         result,
-        f"The weakest {noun} found with probability {facts['probability']:g}\nred: above the limit of {limit:g} {unit}",
+        f"The weakest {noun} found with probability {facts['probability']:g}\n"
+        f"red: above the limit of {limit:g} {unit}",
     )
 
 
@@ -185,6 +186,8 @@ def _orient(ax: Axes, result: Findings, window: tuple[float, float, float] | Non
     if result.problem.assumptions.site is not None or result.clearance:
         for number, ring in enumerate(result.problem.site.rings):
             ax.plot(*ring.T, color="black", linewidth=1.3, label="_" * bool(number) + "site")
+    ax.use_sticky_edges = False
+    ax.margins(0.1)  # Room for the arrow and the scale.
     if window is not None:
         x, y, reach = window
         ax.set(xlim=(x - reach, x + reach), ylim=(y - reach, y + reach))

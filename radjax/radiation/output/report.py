@@ -7,6 +7,7 @@ import numpy as np
 
 from radjax.errors import InputError
 from radjax.radiation.analysis import clearance
+from radjax.radiation.analysis.detection_limit import detection_limit
 from radjax.radiation.findings import Findings
 from radjax.radiation.output.maps import plot_clearance
 from radjax.radiation.spectra.activity import Limit
@@ -14,6 +15,8 @@ from radjax.radiation.spectra.attenuation import SOIL_DENSITY
 from radjax.results import report
 from radjax.results.plots import figure_of
 from radjax.results.report import Sections, facts, picture, tag
+
+MAP_POINTS = 31  # Along each side.
 
 
 def survey_sections(
@@ -51,11 +54,12 @@ def _site(result: Findings) -> dict[str, str]:
 def _limit_map(result: Findings) -> list[str]:
     try:
         if result.clearance:
-            draw = partial(plot_clearance, result, clearance.limit_map(result))
-            return [picture(figure_of(draw), "Map of the weakest source that would have been found")]
+            figure = figure_of(partial(plot_clearance, result, clearance.limit_map(result)))
+        else:
+            figure = figure_of(detection_limit(result, clearance.PROBABILITY, MAP_POINTS, None).plot)
     except InputError as error:
         return [tag("p", f"There is no map: {error}")]
-    return []
+    return [picture(figure, "Map of the weakest source that would have been found")]
 
 
 def assumptions(result: Findings) -> list[str]:
@@ -64,14 +68,14 @@ def assumptions(result: Findings) -> list[str]:
     said = [
         "Sources follow the user's own response."
         if assumed.response
-        else "The count rate from a source falls with the square of the distance, and no wall or building is in the way.",
+        else "The count rate from a source falls with the square of the distance, and no wall is in the way.",
         "The background was inferred from the survey itself."
         if problem.known_background is None
         else "The background was given.",
         "The background may vary over the ground, by up to about a factor of three."
         if "background_variation" in problem.priors
-        else "The background is the same all over the site.",
-        "The counts have counting noise, an error of the model whose size was inferred, and the odd faulty reading."
+        else "The background does not vary over the ground.",
+        "The counts have counting noise, a model error whose size was inferred, and the odd faulty reading."
         if problem.noise.is_robust
         else "The counts have counting noise and no other error.",
     ]
@@ -81,11 +85,13 @@ def assumptions(result: Findings) -> list[str]:
         )
     if problem.survey.windows:
         said.append(
-            f"Spectra in {len(problem.survey.windows)} energy windows were compared with those of {', '.join(assumed.nuclides)}."
+            f"Spectra in {len(problem.survey.windows)} energy windows were compared with "
+            f"those of {', '.join(assumed.nuclides)}."
         )
     if assumed.sensitivity:
         said.append(
-            f"The detector counts {assumed.sensitivity:g} cps at 1 m from 1 MBq of {assumed.nuclide or 'the source'}."
+            f"The detector counts {assumed.sensitivity:g} cps at 1 m from 1 MBq "
+            f"of {assumed.nuclide or 'the source'}."
         )
     if assumed.calibration:
         said.append(f"The detector counts {assumed.calibration:g} cps at 1 µSv/h.")
@@ -94,14 +100,16 @@ def assumptions(result: Findings) -> list[str]:
     if assumed.limit is not None:
         where = "on the ground, with no shielding"
         if assumed.depth:
-            where = f"under {assumed.depth:g} m of soil of {SOIL_DENSITY} g/cm³, at {assumed.buried_energy:.0f} keV"
+            where = f"under {assumed.depth:g} m of soil of {SOIL_DENSITY} g/cm³"
+            where += f", at {assumed.buried_energy:.0f} keV"
         said.append(
-            f"The limit of {Limit.read(assumed.limit)} is for one point source {where}. The site passes if nothing "
-            f"was found, and if such a source would have been found everywhere in it with probability "
-            f"{clearance.PROBABILITY}, even with the calibration at the low end of its doubt."
+            f"The limit of {Limit.read(assumed.limit)} is for one point source {where}. The site passes "
+            "if nothing was found, and if such a source would have been found everywhere in it with "
+            f"probability {clearance.PROBABILITY}, even with the calibration at the low end of its doubt."
         )
         if problem.survey.z is None:
             said.append(
-                f"The survey states no height, so the detector is taken to be {clearance.CARRIED_AT:g} m above the ground."
+                f"The survey states no height, so the detector is taken to be "
+                f"{clearance.CARRIED_AT:g} m above the ground."
             )
     return said

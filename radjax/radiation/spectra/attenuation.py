@@ -1,5 +1,7 @@
 """How matter attenuates gamma rays: NIST's tables (Hubbell and Seltzer, 2004), and Compton scattering."""
 
+from typing import Any
+
 import numpy as np
 
 AIR_DENSITY, SOIL_DENSITY = 1.205e-3, 1.6  # g/cm³. Soil attenuates as much as concrete of the same mass.
@@ -30,7 +32,7 @@ _AVOGADRO, _ELECTRON_RADIUS_CM = 6.022e23, 2.818e-13
 COSINES = (np.arange(600) + 0.5) / 300 - 1  # Of the angle of scattering, evenly spread.
 
 
-def mass_attenuation(material: str, kev: np.ndarray | float) -> np.ndarray:
+def mass_attenuation(material: str, kev: np.ndarray | float) -> Any:
     """In cm²/g."""
     return np.exp(np.interp(np.log(kev), np.log(_KEV), np.log(_CM2_PER_G[material])))
 

@@ -96,8 +96,8 @@ def _from_channels(
 ) -> Spectrum:
     if coefficients is None and nominal_kev is None:
         raise InputError(
-            f"{table.name}: its {len(headers)} channels have no energy calibration; give the keV of a channel, "
-            "as in `energy_calibration=3`."
+            f"{table.name}: its {len(headers)} channels have no energy calibration; "
+            "give the keV of a channel, as in `energy_calibration=3`."
         )
     if len(headers) > MOST_CHANNELS:
         raise InputError(f"{table.name}: has more than the limit of {MOST_CHANNELS:,} channels; add some up.")

@@ -1,8 +1,9 @@
 """Spectrum files, such as N42, PCF, SPE and RadiaCode's, which SandiaSpecUtils parses."""
 
-import io
 import os
 import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,10 +48,14 @@ def read_spectra(name: str) -> tuple[Spectra, Spectra | None]:
             f"{name}: spectrum files need SandiaSpecUtils; install it with pip install 'radjax[spectra]'."
         ) from None
     parsed = SpecUtils.SpecFile()
-    try:
-        parsed.loadFileFromStream(io.BytesIO(data), "spectrum" + ascii(os.path.splitext(name)[1])[1:-1])
-    except RuntimeError:
-        raise InputError(f"{name}: cannot be read as a spectrum file; export it again as N42.") from None
+    # Its reader of streams fails on RadiaCode's files, and the user's own file may be packed or a pipe.
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "spectrum" + ascii(Path(name.removesuffix(".gz")).suffix)[1:-1])
+        copy.write_bytes(data)
+        try:
+            parsed.loadFile(str(copy), SpecUtils.ParserType.Auto, copy.suffix[1:])
+        except RuntimeError:
+            raise InputError(f"{name}: cannot be read as a spectrum file; export it again as N42.") from None
     # A derived spectrum, such as the sum of the others, would count everything twice.
     records = [one for one in parsed.measurements() if one.numGammaChannels() > 1]
     records = [one for one in records if not one.derivedDataProperties()] or records
@@ -71,8 +76,8 @@ def as_sheet(name: str, needs_places: bool) -> Sheet:
     if needs_places:
         if not any(one.hasGpsInfo() for one in records):
             raise InputError(
-                f"{name}: its spectra have no GPS positions; make a table with the columns x, y and spectrum, "
-                "and name a spectrum file in each row."
+                f"{name}: its spectra have no GPS positions; make a table with the columns x, y and "
+                "spectrum, and name a spectrum file in each row."
             )
         columns["lat"] = [one.latitude() if one.hasGpsInfo() else "" for one in records]
         columns["lon"] = [one.longitude() if one.hasGpsInfo() else "" for one in records]

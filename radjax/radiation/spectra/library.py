@@ -57,8 +57,8 @@ def _of_lines(name: str, entry: Any) -> Nuclide:
         lines = ()
     if not (lines and all(LOWEST_KEV <= kev <= HIGHEST_KEV and 0 < photons <= 3 for kev, photons in lines)):
         raise InputError(
-            f"`library` cannot use the lines of {name}; give energies from {LOWEST_KEV} to {HIGHEST_KEV} keV, "
-            "each with its photons per decay, as a fraction and not in percent."
+            f"`library` cannot use the lines of {name}; give energies from {LOWEST_KEV} to {HIGHEST_KEV} "
+            "keV, each with its photons per decay, as a fraction and not in percent."
         )
     return Nuclide(lines)
 

@@ -14,17 +14,25 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from radjax.radiation.spectra.nuclides import NATURAL, UNKNOWN, Nuclide
-from radjax.radiation.spectra.templates import DRAWS, line_templates, natural_templates, templates
+from radjax.radiation.spectra.templates import (
+    DRAWS,
+    crowded_templates,
+    line_templates,
+    natural_templates,
+    templates,
+)
 from radjax.radiation.spectra.windows import Windows
 
 # The prior: the library's nuclides share the first evenly, and pairs of them the second.
 OF_SINGLES, OF_PAIRS, OF_NATURAL, OF_UNKNOWN = 0.78, 0.02, 0.1, 0.1
-UNKNOWN_LINES = (1, 2, 3, 4, 6)  # An unknown nuclide has so many lines, at any energies.
-TOLERANCES, DEGREES = np.array([0.06, 0.12, 0.24]), 4  # Each equally likely, with Student-t errors.
+UNKNOWN_LINES = (1, 2, 3, 4, 6)  # Half of the unknown nuclides have so many lines. The others have many.
+# Each is equally likely. An unknown nuclide may have more lines than were fitted, and so be further off.
+TOLERANCES, UNKNOWN_TOLERANCES = (0.06, 0.12, 0.24), (0.06, 0.12, 0.24, 0.48)
+DEGREES = 8  # Of the Student-t errors.
 SOFT_KEV = 45.0  # There the tolerance doubles, for fluorescence and the crystal's uneven light.
 # A cloud is sparse, so a template may move along its main axes, by the tolerance times the cloud's spread.
 AXES = 5
-LEFTOVER = 0.05  # Of a source's counts, the sd of those that are the background's.
+LEFTOVER = 0.1  # Of a source's counts, the sd of those that are the background's.
 LEAK = 0.01  # Of the counts in the windows beside it, which tails may put into a window.
 PILE_UP = 2e-4  # Of all the counts, which may turn up in any window.
 BEST, OTHERS, BEST_PAIRS = 24, 8, 3  # Templates to fit, a few that stand for the rest, and pairs to try.
@@ -51,7 +59,9 @@ def nuclide_probabilities(
     # Half of the natural sources are more of the ground itself, and half are ores.
     natural = np.where(np.arange(DRAWS)[:, None] % 2, natural_templates(windows), net.background)
     logs[NATURAL] = math.log(OF_NATURAL) + fits.log_evidence([natural])
-    logs[UNKNOWN] = math.log(OF_UNKNOWN / len(UNKNOWN_LINES)) + logsumexp(list(fits.of_any_lines()))
+    few = logsumexp(list(fits.of_any_lines())) - math.log(len(UNKNOWN_LINES))
+    many = fits.log_evidence([crowded_templates(windows)], UNKNOWN_TOLERANCES)
+    logs[UNKNOWN] = math.log(OF_UNKNOWN / 2) + np.logaddexp(few, many)
     white = {name: fits.whitened(own[: DRAWS // 8]) for name, own in clouds.items()}
     pairs = sorted(
         combinations(clouds, 2), key=lambda pair: fits.misfit([white[name] for name in pair]).min()
@@ -72,8 +82,10 @@ class _Fits:
         beside = np.convolve(self.counts.clip(0), [1, 0, 1])[1:-1]
         self.sd = np.sqrt((net.sd / total) ** 2 + (LEAK * beside) ** 2 + PILE_UP**2)
         self.leftover = net.background * math.hypot(net.background_sd / total, LEFTOVER)
-        self.tolerance = TOLERANCES[:, None, None] * (1 + (SOFT_KEV / np.mean(windows, axis=1)) ** 2)
-        self.weights = 1 / np.hypot(self.sd, self.tolerance[-1, 0] * self.counts)
+        self.leeway = 1 + (SOFT_KEV / np.mean(windows, axis=1)) ** 2
+        # Judged by its own height alone, a peak that a template lacks would seem no great miss.
+        level = np.sqrt(self.counts.clip(0) * np.minimum(self.counts.clip(0), beside / 2))
+        self.weights = 1 / np.hypot(self.sd, TOLERANCES[-1] * self.leeway * level)
         self.target = self.whitened(self.counts).astype(np.float32)
 
     def whitened(self, spectra: np.ndarray) -> np.ndarray:
@@ -102,21 +114,36 @@ class _Fits:
             left, white = (_without(white[rows, best, None], other) for other in (left, white))
             if count in UNKNOWN_LINES:
                 # The lines may come in any order.
-                yield self.log_evidence(chosen, 0) + math.lgamma(count + 1) - count * math.log(lines.shape[1])
+                yield (
+                    self.log_evidence(chosen, UNKNOWN_TOLERANCES, 1)
+                    + math.lgamma(count + 1)
+                    - count * math.log(lines.shape[1])
+                )
 
-    def log_evidence(self, clouds: list[np.ndarray], axes: int = AXES) -> float:
-        """That the spectrum is a sum of one row of each cloud, by Laplace's method in their amounts."""
+    def log_evidence(
+        self, clouds: list[np.ndarray], tolerances: tuple = TOLERANCES, moving: int = 2
+    ) -> float:
+        """That the spectrum is a sum of one row of each cloud, by Laplace's method in their amounts.
+
+        The templates of the first `moving` clouds may move.
+        """
         size, count = len(clouds[0]), len(clouds)
         order = np.argsort(self.misfit([self.whitened(cloud) for cloud in clouds]))
         rows = np.r_[order[:BEST], order[np.linspace(BEST, size - 1, 2 * OTHERS + 1).astype(int)[1::2]]]
-        log_weights = np.log(np.r_[[1] * BEST, [(size - BEST) / OTHERS] * OTHERS] / size / len(TOLERANCES))
+        log_weights = np.log(np.r_[[1] * BEST, [(size - BEST) / OTHERS] * OTHERS] / size / len(tolerances))
         own = np.stack([cloud[rows] for cloud in clouds], axis=1)
-        moves = [own[:, [i]] * _main_axes(cloud)[:axes] / count for i, cloud in enumerate(clouds) if axes]
+        moves = [
+            own[:, [i]] * _main_axes(cloud)[:AXES] / min(count, moving)
+            for i, cloud in enumerate(clouds[:moving])
+        ]
         parts = np.concatenate([own, *moves, 0 * own[:, :1] + self.leftover], axis=1)
         is_move = (np.arange(parts.shape[1]) >= count) & (np.arange(parts.shape[1]) < parts.shape[1] - 1)
-        parts = parts * np.where(is_move[:, None], TOLERANCES[:, None, None, None], 1)
+        parts = parts * np.where(is_move[:, None], np.reshape(tolerances, (-1, 1, 1, 1)), 1)
         # An amount of a nuclide is between 0 and 1. Those of the moves and the background are 0 ± 1.
-        prior, tolerance = np.diag([1e-3] * count + [1] * (len(is_move) - count)), self.tolerance
+        prior, tolerance = (
+            np.diag([1e-3] * count + [1] * (len(is_move) - count)),
+            np.reshape(tolerances, (-1, 1, 1)) * self.leeway,
+        )
         scale = self.sd / tolerance
         goal, weights = self.counts, self.weights**2
         for _ in range(4):
@@ -133,7 +160,7 @@ class _Fits:
             weights = (DEGREES + 1) / (DEGREES * tolerance**2 + miss**2) * slope**2
         misfits = (DEGREES + 1) / 2 * np.log1p((miss / tolerance) ** 2 / DEGREES)
         misfits += np.log(tolerance * np.hypot(self.counts, scale))
-        # No amount's posterior is wider than its prior, and shares that add up to 1 have the density (n - 1)!.
+        # No amount's posterior is wider than its prior. Shares that add up to 1 have the density (n - 1)!.
         widths = -np.linalg.slogdet(information + 2 * np.pi * (prior < 1) * np.eye(len(prior)))[1] / 2
         occam = widths + count * math.log(2 * np.pi) / 2 + math.lgamma(count)
         penalty = np.vecdot(amounts[..., count:], amounts[..., count:]) / 2
@@ -142,7 +169,7 @@ class _Fits:
 
 def _main_axes(cloud: np.ndarray) -> np.ndarray:
     """Axis × window: relative changes of one sd, along the cloud's principal components."""
-    logs = np.log(cloud[::31] + LEAK)
+    logs = np.log(cloud[:: len(cloud) // 256 | 1] + LEAK)
     _, sizes, axes = np.linalg.svd(logs - logs.mean(axis=0), full_matrices=False)
     return sizes[:, None] * axes / len(logs) ** 0.5
 

@@ -88,10 +88,19 @@ def templates(nuclide: Nuclide, windows: Windows) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def line_templates(windows: Windows) -> np.ndarray:
-    """Draw × line × window: as `templates`, for single lines about a tenth apart, and fewer draws."""
+    """Draw × line × window: as `templates`, for single lines 6% apart, and fewer draws."""
     setup = Setup(*(column[: 2 * SMEARINGS] for column in _random_setups()))
-    lines = (_on_grid(((kev, 1.0),)) for kev in np.geomspace(30, 2700, 48))
+    lines = (_on_grid(((kev, 1.0),)) for kev in np.geomspace(30, 2700, 80))
     return np.stack([_shares(_counted(line, setup, windows)) for line in lines], axis=1)
+
+
+@lru_cache(maxsize=16)
+def crowded_templates(windows: Windows) -> np.ndarray:
+    """As `templates`, for nuclides with some ten lines that matter, at any energies up to a highest."""
+    lines, rng = line_templates(windows), np.random.default_rng(2)
+    shape = len(lines), DRAWS // len(lines), lines.shape[1]
+    is_below = np.arange(shape[2]) < rng.integers(shape[2] // 3, shape[2], (*shape[:2], 1))
+    return _shares((np.float32(rng.gamma(0.2, size=shape) * is_below) @ lines).reshape(DRAWS, -1))
 
 
 @lru_cache(maxsize=16)

@@ -44,8 +44,8 @@ def checked(windows: Any, name: str) -> Windows:
             )
         if second[0] < first[1]:
             raise InputError(
-                f"{name}: the windows {label(first)} and {label(second)} overlap, so some counts are in both; "
-                "remove one, or subtract the narrower from the wider."
+                f"{name}: the windows {label(first)} and {label(second)} overlap, so some counts are in "
+                "both; remove one, or subtract the narrower from the wider."
             )
     return pairs
 

@@ -77,10 +77,10 @@ class Survey:
             raise InputError(f"{self.name}: counts is empty; a survey needs at least one reading.")
         if self.spectrum is not None or len(self.windows):
             object.__setattr__(self, "windows", checked(self.windows, self.name))
-            if np.shape(self.spectrum) != (size, len(self.windows)):
+            if (shape := np.shape(columns.get("spectrum", 0))) != (size, len(self.windows)):
                 raise InputError(
-                    f"{self.name}: spectrum has shape {np.shape(self.spectrum)}; "
-                    f"give a row for each of {size} readings, and a column for each of {len(self.windows)} windows."
+                    f"{self.name}: spectrum has shape {shape}; give a row for each of {size} readings, "
+                    f"and a column for each of {len(self.windows)} windows."
                 )
         for column, values in columns.items():
             if column != "spectrum" and values.shape not in ((), (size,)):

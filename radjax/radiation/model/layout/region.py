@@ -38,7 +38,7 @@ class Region(NamedTuple):
 
 
 def default_region(survey: Survey, is_in_air: bool, corners: np.ndarray) -> Region:
-    """The smallest rectangle around the readings, with a margin; and wide enough for these corners of a site."""
+    """The smallest rectangle around the readings, with a margin; widened to hold a site's corners."""
     if not (np.ptp(survey.x) or np.ptp(survey.y)):
         raise InputError(
             f"{survey.name}: every reading is at one place, which locates nothing; "

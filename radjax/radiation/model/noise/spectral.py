@@ -107,10 +107,10 @@ class Division:
     def residuals(self, readings: Readings) -> Array:
         """A row for each band of each reading, in sds; and one for each reading's dispersions."""
         held, rows = jax.lax.stop_gradient, []
-        share = 1.0
+        share: Column = 1.0
         if self.dispersions is not None:
             share = held(jax.nn.sigmoid(self._log_ordinary(readings) - readings.log_odd_spectrum))
-        of_dispersions = 0.0
+        of_dispersions: Column = 0.0
         for chance, dispersion, (counts, trials) in zip(
             self.chances, self.dispersions or [1.0] * len(self.chances), _draws(readings.bands), strict=True
         ):
@@ -126,7 +126,7 @@ class Division:
             rows += _dispersion_rows(self.dispersions, share, of_dispersions, readings.weight)
         return jnp.concatenate([jnp.ravel(row if row.ndim < 2 else readings.weight * row) for row in rows])
 
-    def _log_ordinary(self, readings: Readings) -> Array:
+    def _log_ordinary(self, readings: Readings) -> Column:
         terms = [
             _against_best(chance, *own)
             for chance, own in zip(self.chances, _draws(readings.bands), strict=True)
@@ -134,7 +134,7 @@ class Division:
         if self.dispersions is None:
             return sum(terms)
         scaled = sum(term / dispersion for term, dispersion in zip(terms, self.dispersions, strict=True))
-        return fusion_barrier(scaled - quick_log(prod(self.dispersions).clip(max=1e37)) / 2)
+        return fusion_barrier(scaled - quick_log(jnp.minimum(prod(self.dispersions), 1e37)) / 2)
 
 
 def offset(readings: Readings, is_robust: bool) -> float:
@@ -142,8 +142,8 @@ def offset(readings: Readings, is_robust: bool) -> float:
     return float(np.sum(readings.weight * (_log_best(readings.bands) + is_robust * np.log1p(-OUTLIERS))))
 
 
-def log_odd_spectrum(bands: Bands) -> np.ndarray:
-    """For each reading, the log probability that it is an outlier with its spectrum, less its part of `offset`."""
+def log_odd_spectrum(bands: Bands | None) -> np.ndarray:
+    """For each reading: the log probability of its spectrum as an outlier, less its part of `offset`."""
     evenly = -sum(np.log1p(trials) for _, trials in _draws(bands))
     return np.log(OUTLIERS / (1 - OUTLIERS)) + evenly - _log_best(bands)
 
