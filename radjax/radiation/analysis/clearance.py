@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from radjax.radiation.analysis.detection_limit import Linearised
+from radjax.radiation.analysis.hot_spots import SURROUNDING, least_hot_spots
 from radjax.radiation.analysis.route import in_route_order
 from radjax.radiation.findings import Findings
 from radjax.radiation.model.assumptions import Assumptions
@@ -67,9 +68,15 @@ def limit_map(result: Findings) -> LimitMap:
     """What the survey would have found over the site, of a source as deep as the limit is meant for."""
     cells, problem = _cells(result.problem), result.problem
     x, y = problem.axes.to_model(*cells.places.T)
-    least = _hidden_source(result).limits(x, y, float(ndtri(PROBABILITY))) / _strength_of_one(
-        problem.assumptions
-    )
+    hidden, survey, score = _hidden_source(result), problem.survey, float(ndtri(PROBABILITY))
+
+    def as_hot_spot(signals: np.ndarray) -> np.ndarray:
+        error = hidden.scene.shared.get("signal_error", 0.0)
+        return least_hot_spots(survey, result.observed["expected"], signals[:, : len(survey)], score, error)
+
+    # A hot spot is a finding too. That is worked out only for one detector, with all its readings in view.
+    is_plain = survey.detector is None and len(hidden.mean) >= len(survey) > SURROUNDING
+    least = hidden.limits(x, y, score, as_hot_spot if is_plain else None) / _strength_of_one(problem.assumptions)
     # No source was looked for outside the region.
     is_searched = np.all(
         [

@@ -13,7 +13,7 @@ Whatever of a new source's signal the background and the known sources could abs
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from types import MappingProxyType
@@ -165,19 +165,27 @@ class Linearised:
         self.rivals = self._signature(*grid).unabsorbed
         self.rivals_squared = self.rivals**2
 
-    def limits(self, x: np.ndarray, y: np.ndarray, score: float) -> np.ndarray:
-        """The strengths whose estimates exceed the critical ones but for `score` standard deviations."""
+    def limits(self, x: np.ndarray, y: np.ndarray, score: float, rival: Callable | None = None) -> np.ndarray:
+        """The strengths whose estimates exceed the critical ones but for `score` standard deviations.
+
+        `rival` gives those at which a source would be noticed in another way, from its signal at each reading.
+        """
         parts = np.array_split(np.arange(len(x)), math.ceil(len(x) * max(len(self.mean), RIVALS**2) / ROOM))
-        limits = np.concatenate(
-            in_parallel(
-                lambda rows: self._limits(self._signature(x[rows], y[rows]), score), parts, on_host=True
-            )
-        )
+
+        def of_part(rows: np.ndarray) -> np.ndarray:
+            own = self._signature(x[rows], y[rows])
+            limits = np.maximum(self._limits(own, score), self._least_visible(x[rows], y[rows]))
+            return limits if rival is None else np.minimum(limits, rival(own.signal))
+
+        return np.concatenate(in_parallel(of_part, parts, on_host=True))
+
+    def _least_visible(self, x: np.ndarray, y: np.ndarray) -> np.ndarray | float:
+        """The prior leaves out sources that could not be seen."""
         if self.visibility is None:
-            return limits
+            return 0.0
         probes = self.model.fixed | self.scene.shared | self.typical | {"x": x, "y": y, "strength": 1.0}
-        with np.errstate(divide="ignore"):  # The prior leaves out sources that could not be seen.
-            return np.maximum(limits, 1 / self.visibility.margins(self.further, probes)[0][0])
+        with np.errstate(divide="ignore"):
+            return 1 / self.visibility.margins(self.further, probes)[0][0]
 
     def _limits(self, own: Signature, score: float) -> np.ndarray:
         subsample = Subsample.of(own, self.readings.weight, self.noise)

@@ -128,7 +128,7 @@ def find_hot_spots(
     is_known = background is not None and background.min() > 0
     shape = background if background is not None and is_known else np.ones(len(survey))
     readings = _Cells(np.column_stack([survey.x, survey.y]), survey.counts, survey.exposure * shape, signal)
-    threshold = max(LEAST_SIGNIFICANCE, -ndtri(FALSE_ALARM / len(survey)))
+    threshold = _threshold(survey)
     spots: list[HotSpot] = []
     for rows in _by_detector(survey):
         own, seen = _Cells(*(column[rows] for column in readings)), list(sources)
@@ -138,6 +138,36 @@ def find_hot_spots(
             if not any(np.hypot(*(place - readings.places[row])) <= radius for place in seen):
                 spots.append(spot._replace(row=row, background_rate=float(spot.background_rate * shape[row])))
     return sorted(spots, key=lambda spot: -spot.significance)
+
+
+def least_hot_spots(survey: Survey, expected: np.ndarray, signals: np.ndarray, score: float, error: float) -> np.ndarray:
+    """For each row of signals, the least multiple of it that makes one reading a hot spot; or infinity.
+
+    Args:
+        survey: Readings by one detector.
+        expected: Their counts without that signal.
+        signals: Place × reading: the counts that a source of unit strength adds.
+        score: The sds by which the highest reading may fall short of its expectation.
+        error: The signal's relative sd.
+    """
+    from scipy.spatial import KDTree
+
+    rates, signals = expected / survey.exposure, signals / survey.exposure
+    peak = signals.argmax(axis=1)
+    places = np.column_stack([survey.x, survey.y])
+    around = KDTree(places).query(places[peak], SURROUNDING + 1)[1][:, 1:]
+    # The upper quartile stands for the median, since a plateau on one side of a track counts too.
+    level, flanks = (np.quantile(own, 0.75, axis=1) for own in (rates[around], np.take_along_axis(signals, around, 1)))
+    own, seconds = signals.max(axis=1) * np.exp(-score * error) + 1e-30, survey.exposure[peak]
+    doubt = SURROUNDINGS_SD**2 + 1 / (level * survey.exposure[around].sum(axis=1) + 1e-9)
+    strengths = np.geomspace(0.1, 1e4, 200)[:, None] * (level + 1 / seconds) / own
+    mean = (rates[peak] + strengths * own) * seconds
+    counts, surroundings = (mean - score * np.sqrt(mean)).clip(0), (level + strengths * flanks) * seconds + 1e-9
+    return np.where(excess_significance(counts, surroundings, doubt) > _threshold(survey), strengths, np.inf).min(axis=0)
+
+
+def _threshold(survey: Survey) -> float:
+    return max(LEAST_SIGNIFICANCE, -ndtri(FALSE_ALARM / len(survey)))
 
 
 def excess_significance(counts: np.ndarray, mean: np.ndarray, relative_variance: np.ndarray) -> np.ndarray:
