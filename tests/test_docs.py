@@ -60,7 +60,7 @@ def test_the_commands_in_the_manual_parse():
         line
         for page in PAGES
         for line in re.findall(
-            r"^ *radjax (?:locate|cracks|simulate|sweep|plan|report) .*",
+            r"^ *radjax (?:locate|cracks|simulate|sweep|plan|report|update) .*",
             page.read_text().replace("\\\n", ""),
             re.MULTILINE,
         )

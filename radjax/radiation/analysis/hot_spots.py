@@ -27,6 +27,7 @@ SURROUNDINGS_SD, NEIGHBOUR_SD = 0.15, 0.075
 LEAST_SIGNIFICANCE = 5.0  # Standard deviations. In a large survey `FALSE_ALARM` asks for more.
 FALSE_ALARM = 1e-4  # The chance that counting noise makes a hot spot anywhere in a survey.
 SURROUNDING, ADJACENT = 32, 8  # The nearest cells that give a cell's background, and those that touch it.
+FLAT = 0.8  # The median over the height of a peak that is flatter than a bell curve, for which it is 0.76.
 FIX_SDS = 2.5  # How far off a fix may be.
 MISFIT = 3.0  # Up to this many times a reported source's signal is a poor fit, not another finding.
 
@@ -73,12 +74,24 @@ def _stands_out(survey: Survey, spot: "HotSpot", signal: float) -> bool:
     levels = [
         np.median(survey.counts[side] / survey.exposure[side]) for side in sides if len(side) > ADJACENT
     ]
+    levels += _flat_top(survey.counts[own] / survey.exposure[own], int(np.searchsorted(own, row)), spot.background_rate)
     plateau = seconds * min(max(levels, default=0), MOST_CONTRAST * spot.background_rate)
     if plateau > (1 + 3 * SURROUNDINGS_SD) * spot.background_rate * seconds and (
         excess_significance(survey.counts[row], plateau, np.array(SURROUNDINGS_SD**2)) < 3
     ):
         return False
     return bool(survey.counts[row] - spot.background_rate * seconds > MISFIT * signal)
+
+
+def _flat_top(rates: np.ndarray, peak: int, background: float) -> list[float]:
+    """The peak's level if it is a short plateau, or else nothing.
+
+    Where a point source adds over a third of its most, half of the readings have under two thirds of it.
+    """
+    is_high = np.r_[False, rates - background > (rates[peak] - background) / 3, False]
+    run = rates[peak - is_high[peak::-1].argmin() : peak + is_high[peak + 1 :].argmin()]
+    is_flat = len(run) > 4 and np.median(run) - background > FLAT * (run.max() - background)
+    return [float(np.median(run))] if is_flat else []
 
 
 def _most_signal(problem: Problem, scene: Scene) -> np.ndarray:

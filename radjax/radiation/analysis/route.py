@@ -4,7 +4,7 @@ import numpy as np
 
 
 def in_route_order(places: np.ndarray, first: int = 0, extra: np.ndarray | float = 0.0) -> np.ndarray:
-    """The rows of x and y in the order to visit them, by nearest neighbours and then 2-opt (Croes, 1958).
+    """The rows of x and y in the order to visit them, by nearest neighbours and then 2-opt.
 
     The `first` rows come first, as they are. `extra` is what each leg costs beyond its length.
     """

@@ -245,9 +245,9 @@ class Problem:
 
     @cached_property
     def visibility(self) -> Visibility | None:
-        """None where the user has said what to expect of the sources, or gave a response of their own."""
+        """None where the user gave the count, the prior of strength, or a response of their own."""
         assumed, readings = self.assumptions, self.readings
-        given = assumed.sources, assumed.count_prior, assumed.strength_prior, assumed.response
+        given = assumed.sources, assumed.strength_prior, assumed.response
         if ("cover" not in self.priors and "attenuation" not in self.priors) or any(
             g is not None for g in given
         ):
