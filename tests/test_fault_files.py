@@ -391,3 +391,16 @@ def test_the_real_drone_export_gives_its_spectra_or_the_detector_named(read):
         read(head, detector="NAI3")
     assert read(head).spectrum.shape == (49, 31)
     assert len(read(head, detector="GM")) == 49
+
+
+def test_the_search_among_thirty_sources_starts_at_each():
+    from radjax.radiation.model.assumptions import Assumptions
+    from radjax.radiation.posing import pose
+    from radjax.radiation.solving import _first_guess
+
+    problem = pose(read_survey(FAULTS / "thirty_sources.csv"), None, Assumptions())
+    start = _first_guess(problem)
+    places = np.column_stack(problem.axes.to_user(start["x"], start["y"]))
+    truth = np.array(json.loads((FAULTS / "thirty_sources.json").read_text()))[:, :2]
+    assert len(places) == 30
+    assert np.linalg.norm(truth[:, None] - places, axis=-1).min(axis=1).max() < 9.7 / 2  # Half the grid's step.

@@ -8,10 +8,11 @@ import numpy as np
 
 from radjax.infer import solve
 from radjax.inference.sampling import Sampling
+from radjax.model.model import FIRST_CAP
 from radjax.model.tasks import Components
 from radjax.radiation.analysis.clearance import clearance_of
 from radjax.radiation.analysis.fit_check import check_fit, fit_warnings, ground_of
-from radjax.radiation.analysis.hot_spots import hot_spots_of
+from radjax.radiation.analysis.hot_spots import find_hot_spots, hot_spots_of
 from radjax.radiation.analysis.identification import identify
 from radjax.radiation.analysis.shielding import shielding_allowance
 from radjax.radiation.analysis.straight_track import straightened
@@ -21,8 +22,8 @@ from radjax.radiation.model.layout.visibility import SURFACE_M
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.records import response_name, survey_columns
 from radjax.radiation.model.response import Response
-from radjax.radiation.model.suggestions import under_the_highest_reading
-from radjax.radiation.posing import pose
+from radjax.radiation.model.suggestions import at_peaks
+from radjax.radiation.posing import MANY_READINGS, pose
 from radjax.radiation.revisions import Locating, pressed_ranges
 from radjax.radiation.survey.dropouts import unmeasured_places
 from radjax.radiation.survey.survey import Survey
@@ -55,9 +56,8 @@ def solve_survey(
 def _solve(problem: Problem, start: Components | None, sampling: Sampling) -> Findings:
     if start is not None:
         start = {**start, **dict(zip("xy", problem.axes.to_model(start["x"], start["y"]), strict=True))}
-    elif problem.visibility is not None and problem.visibility.up_squared > SURFACE_M**2:
-        # From the air, uneven ground can take up a whole peak, and a search that began there would stay.
-        start = under_the_highest_reading(problem.readings, problem.scales.quiet_rate)
+    else:
+        start = _first_guess(problem)
     task, centred = solve(Locating(problem), start, sampling)
     problem = task.problem
 
@@ -90,6 +90,23 @@ def _solve(problem: Problem, start: Components | None, sampling: Sampling) -> Fi
     )
     found.warnings.extend([*_prior_warnings(problem, centred), *fit_warnings(found)])
     return found
+
+
+def _first_guess(problem: Problem) -> Components | None:
+    """Where the search should start, if it would be slow or wrong to start from no source."""
+    survey, view = problem.survey, problem.visibility
+    if view is not None and view.up_squared > SURFACE_M**2:
+        # From the air, uneven ground can take up a whole peak, and a search that began there would stay.
+        groups = np.argmax(survey.counts / survey.exposure).reshape(1, 1)
+    elif problem.is_track or len(survey) < MANY_READINGS:  # On a track, one source gives a peak on each pass.
+        return None
+    else:
+        # The search adds a source or two a round, and compiles anew whenever it outgrows its slots.
+        peaks = [spot.row for spot in find_hot_spots(survey, None, np.zeros(len(survey)), np.zeros((0, 2)))]
+        if len(peaks) <= FIRST_CAP:
+            return None
+        groups = np.column_stack([peaks, problem.neighbours[peaks, :4]])
+    return at_peaks(problem.readings, groups, problem.scales.quiet_rate)
 
 
 def _settings(problem: Problem, centred: Result) -> dict[str, Any]:

@@ -76,7 +76,9 @@ def limit_map(result: Findings) -> LimitMap:
 
     # A hot spot is a finding too. That is worked out only for one detector, with all its readings in view.
     is_plain = survey.detector is None and len(hidden.mean) >= len(survey) > SURROUNDING
-    least = hidden.limits(x, y, score, as_hot_spot if is_plain else None) / _strength_of_one(problem.assumptions)
+    least = hidden.limits(x, y, score, as_hot_spot if is_plain else None) / _strength_of_one(
+        problem.assumptions
+    )
     # No source was looked for outside the region.
     is_searched = np.all(
         [

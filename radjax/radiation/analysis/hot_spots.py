@@ -74,7 +74,9 @@ def _stands_out(survey: Survey, spot: "HotSpot", signal: float) -> bool:
     levels = [
         np.median(survey.counts[side] / survey.exposure[side]) for side in sides if len(side) > ADJACENT
     ]
-    levels += _flat_top(survey.counts[own] / survey.exposure[own], int(np.searchsorted(own, row)), spot.background_rate)
+    levels += _flat_top(
+        survey.counts[own] / survey.exposure[own], int(np.searchsorted(own, row)), spot.background_rate
+    )
     plateau = seconds * min(max(levels, default=0), MOST_CONTRAST * spot.background_rate)
     if plateau > (1 + 3 * SURROUNDINGS_SD) * spot.background_rate * seconds and (
         excess_significance(survey.counts[row], plateau, np.array(SURROUNDINGS_SD**2)) < 3
@@ -153,7 +155,9 @@ def find_hot_spots(
     return sorted(spots, key=lambda spot: -spot.significance)
 
 
-def least_hot_spots(survey: Survey, expected: np.ndarray, signals: np.ndarray, score: float, error: float) -> np.ndarray:
+def least_hot_spots(
+    survey: Survey, expected: np.ndarray, signals: np.ndarray, score: float, error: float
+) -> np.ndarray:
     """For each row of signals, the least multiple of it that makes one reading a hot spot; or infinity.
 
     Args:
@@ -170,13 +174,20 @@ def least_hot_spots(survey: Survey, expected: np.ndarray, signals: np.ndarray, s
     places = np.column_stack([survey.x, survey.y])
     around = KDTree(places).query(places[peak], SURROUNDING + 1)[1][:, 1:]
     # The upper quartile stands for the median, since a plateau on one side of a track counts too.
-    level, flanks = (np.quantile(own, 0.75, axis=1) for own in (rates[around], np.take_along_axis(signals, around, 1)))
+    level, flanks = (
+        np.quantile(own, 0.75, axis=1) for own in (rates[around], np.take_along_axis(signals, around, 1))
+    )
     own, seconds = signals.max(axis=1) * np.exp(-score * error) + 1e-30, survey.exposure[peak]
     doubt = SURROUNDINGS_SD**2 + 1 / (level * survey.exposure[around].sum(axis=1) + 1e-9)
     strengths = np.geomspace(0.1, 1e4, 200)[:, None] * (level + 1 / seconds) / own
     mean = (rates[peak] + strengths * own) * seconds
-    counts, surroundings = (mean - score * np.sqrt(mean)).clip(0), (level + strengths * flanks) * seconds + 1e-9
-    return np.where(excess_significance(counts, surroundings, doubt) > _threshold(survey), strengths, np.inf).min(axis=0)
+    counts, surroundings = (
+        (mean - score * np.sqrt(mean)).clip(0),
+        (level + strengths * flanks) * seconds + 1e-9,
+    )
+    return np.where(
+        excess_significance(counts, surroundings, doubt) > _threshold(survey), strengths, np.inf
+    ).min(axis=0)
 
 
 def _threshold(survey: Survey) -> float:

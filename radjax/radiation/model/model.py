@@ -27,6 +27,8 @@ from radjax.runtime.arrays import fusion_barrier
 from radjax.runtime.devices import on_cpu
 from radjax.runtime.programs import Program
 
+MOST_UNROLLED = 9  # Slots.
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ class RadiationModel:
             marks = [ray.distance, *shares_of(splits_in(source))] if has_bands else []
             return rate, slopes, [rate * mark for mark in marks]
 
-        is_costly = readings.track is not None or "extent" in sources
+        is_costly = (
+            readings.track is not None or "extent" in sources or len(sources["strength"]) > MOST_UNROLLED
+        )
         rate, slopes, marks = _sum_over_slots(
             seen, scene.live, len(sources["strength"]), is_costly or has_bands
         )

@@ -231,7 +231,7 @@ class Problem:
             residuals=residuals,
             amount="strength",
             moves=(gibbs_amount,) if is_linear and family in ("uniform", "bernoulliuniform") else (),
-            suggest=partial(suggest_sources, whole.scales.spacing.gap, self._neighbours, forms),
+            suggest=partial(suggest_sources, whole.scales.spacing.gap, self.neighbours, forms),
             mirror=mirror_images,
             log_likelihood_offset=self.noise.offset(readings)
             + (has_bands and spectral.offset(readings, self.noise.is_robust)),
@@ -240,7 +240,8 @@ class Problem:
         )
 
     @cached_property
-    def _neighbours(self) -> np.ndarray:
+    def neighbours(self) -> np.ndarray:
+        """The rows of each reading's six nearest others."""
         return nearest(np.column_stack([self.survey.x, self.survey.y]), 6)[1]
 
     @cached_property

@@ -76,12 +76,14 @@ def _spectra_near(rows: np.ndarray, bands: Bands, rng: np.random.Generator) -> d
     return dict(zip(SPLITS, (net / net.cumsum(axis=0))[1:], strict=False))
 
 
-def under_the_highest_reading(readings: Readings, quiet_rate: float) -> dict[str, np.ndarray]:
-    """One source that would give that reading's excess."""
+def at_peaks(readings: Readings, groups: np.ndarray, quiet_rate: float) -> dict[str, np.ndarray]:
+    """For each row of `groups`, a source amid those readings that would give their excess."""
     rates = readings.counts.sum(WINDOW) / readings.exposure
-    row = rates.argmax(keepdims=True)
-    strength = (rates - quiet_rate).clip(1e-9) * readings.height_squared / readings.efficiency.sum(WINDOW)
-    return {"x": readings.x[row], "y": readings.y[row], "strength": strength[row]}
+    excess = ((rates - quiet_rate).clip(1e-9) / readings.efficiency.sum(WINDOW))[groups]
+    places = (readings.x + 1j * readings.y)[groups]
+    centres = np.average(places, axis=1, weights=np.sqrt(excess))
+    strengths = excess * (np.abs(places - centres[:, None]) ** 2 + readings.height_squared[groups])
+    return {"x": centres.real, "y": centres.imag, "strength": np.median(strengths, axis=1)}
 
 
 def mirror_images(

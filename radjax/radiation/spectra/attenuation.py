@@ -1,4 +1,4 @@
-"""How matter attenuates gamma rays: NIST's tables (Hubbell and Seltzer, 2004), and Compton scattering."""
+"""How matter attenuates gamma rays: NIST's mass attenuation coefficients, and Compton scattering."""
 
 from typing import Any
 
