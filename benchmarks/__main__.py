@@ -12,6 +12,7 @@ from radjax.runtime.devices import describe_devices
 
 SUITES = [
     "main_job",
+    "defaults",
     "paper_methods",
     "classics",
     "cracks",

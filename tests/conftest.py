@@ -7,6 +7,8 @@ import pytest
 # Compiling is most of the tests' time, so workers and the commands that they start share one cache.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parent.parent / ".jax_cache"))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+# Each core has a worker, so the threads of the linear algebra library would only spin against each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "agg")
 # Tracing makes millions of objects and few cycles.
 gc.set_threshold(200_000)

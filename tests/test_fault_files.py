@@ -403,4 +403,6 @@ def test_the_search_among_thirty_sources_starts_at_each():
     places = np.column_stack(problem.axes.to_user(start["x"], start["y"]))
     truth = np.array(json.loads((FAULTS / "thirty_sources.json").read_text()))[:, :2]
     assert len(places) == 30
-    assert np.linalg.norm(truth[:, None] - places, axis=-1).min(axis=1).max() < 9.7 / 2  # Half the grid's step.
+    assert (
+        np.linalg.norm(truth[:, None] - places, axis=-1).min(axis=1).max() < 9.7 / 2
+    )  # Half the grid's step.

@@ -55,6 +55,10 @@ def test_gross_counts_beside_windows_are_kept_whole(read):
     assert (chosen.counts.tolist(), chosen.spectrum) == ([4], None)
 
 
+def test_a_nuclide_and_its_line_are_no_window(read):
+    assert read("x,y,exposure,counts,Cs137_662keV,K-40-1461 keV").spectrum is None
+
+
 def test_overlapping_windows_are_refused_unless_gross_counts_can_serve(read):
     with pytest.raises(InputError, match=r"410-2810 keV and 1370-1570 keV overlap.*remove one"):
         read("x,y,exposure,42-86 keV,410-2810 keV,1370-1570 keV")

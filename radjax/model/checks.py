@@ -14,7 +14,7 @@ from jaxtyping import Array
 
 from radjax.errors import InputError
 from radjax.model import priors
-from radjax.model.model import FIRST_CAP, Model, TracedModel, over_batch
+from radjax.model.model import FIRST_CAP, Model, Scene, TracedModel, over_batch
 from radjax.runtime.constants import note_precision
 from radjax.runtime.fingerprints import is_own
 from radjax.runtime.programs import Program
@@ -142,15 +142,15 @@ def allowed_shares(model: TracedModel) -> Array:
     spec, allowed = model.spec, model.spec.allowed
     assert allowed is not None
 
-    def share(index: Array) -> Array:
-        count = jnp.full(CONSTRAINT_BLOCK, index // CONSTRAINT_BLOCKS, jnp.int32)
-        position = spec.position(
-            draw_noise(jax.random.fold_in(make_key(0), index), len(spec.rows), count.shape).normal, count
-        )
-        return over_batch(lambda scene: allowed(scene, model.data), position)(model.scene(position)).mean()
+    def at_each_count(scene: Scene) -> Array:
+        """All counts use the same draw, so the work that does not depend on the count is done once."""
+        lives = jnp.arange(spec.slots) < jnp.arange(spec.slots + 1)[:, None]
+        return jax.vmap(lambda live: allowed(scene._replace(live=live), model.data))(lives)
 
-    return (
-        jax.lax.map(share, jnp.arange((spec.slots + 1) * CONSTRAINT_BLOCKS))
-        .reshape(-1, CONSTRAINT_BLOCKS)
-        .mean(axis=1)
-    )
+    def shares(index: Array) -> Array:
+        count = jnp.zeros(CONSTRAINT_BLOCK, jnp.int32)
+        noise = draw_noise(jax.random.fold_in(make_key(0), index), len(spec.rows), count.shape)
+        position = spec.position(noise.normal, count)
+        return over_batch(at_each_count, position)(model.scene(position)).mean(axis=1)
+
+    return jax.lax.map(shares, jnp.arange(CONSTRAINT_BLOCKS)).mean(axis=0)

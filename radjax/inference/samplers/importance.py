@@ -18,8 +18,8 @@ from radjax.runtime.devices import broadcast_decision
 from radjax.runtime.random_numbers import key_words
 
 TARGET_ESS = 0.75  # The effective sample size to reach, as a share of the draws that are returned.
-MOST_BATCHES = 4 * ISLANDS  # Weights that need more are too uneven to trust.
-MOST_IF_COSTLY = 12 * ISLANDS  # Such a likelihood has small batches, and its moves cost far more.
+MOST_BATCHES = 24 * ISLANDS  # They take about a third of the time of tempering.
+MOST_FOR_COUNT = 4 * ISLANDS
 HEAVIEST_TAIL = 0.7  # Pareto k.
 COUNT_ERROR = 0.004  # Of a count's probability.
 FIRST_BATCH = 2**29  # Of the batches' numbers, which no island has.
@@ -65,11 +65,11 @@ def _group(run: Run, target: Target, size: int, moves: tuple, number: int) -> li
         weights = np.exp(log_weights.astype(float) - log_weights.max())
         effective = effective_size(weights)
         needed = broadcast_decision(math.ceil(len(batches) * TARGET_ESS * ISLANDS * size / effective))
-        if needed > (MOST_IF_COSTLY if target.model.spec.is_costly else MOST_BATCHES):
+        if needed > MOST_BATCHES:
             return None
         # A count in doubt deserves further draws, as far as they go.
         for_count = len(batches) * TARGET_ESS * count_variance(count, weights) / COUNT_ERROR**2 / effective
-        needed = broadcast_decision(max(needed, min(int(for_count), MOST_BATCHES)))
+        needed = broadcast_decision(max(needed, min(int(for_count), MOST_FOR_COUNT)))
     if broadcast_decision((shape := pareto_k(weights)) > HEAVIEST_TAIL):
         return None
     components, shared, log_likelihood, tally = (

@@ -168,7 +168,7 @@ class Linearised:
     def limits(self, x: np.ndarray, y: np.ndarray, score: float, rival: Callable | None = None) -> np.ndarray:
         """The strengths whose estimates exceed the critical ones but for `score` standard deviations.
 
-        `rival` gives those at which a source would be noticed in another way, from its signal at each reading.
+        `rival` takes the signals at each reading, and gives the strengths that would show in another way.
         """
         parts = np.array_split(np.arange(len(x)), math.ceil(len(x) * max(len(self.mean), RIVALS**2) / ROOM))
 

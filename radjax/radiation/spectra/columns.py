@@ -10,6 +10,7 @@ import numpy as np
 
 from radjax.errors import InputError
 from radjax.radiation.spectra import files, windows
+from radjax.radiation.spectra.nuclides import BUILT_IN, spelled
 from radjax.tables import Table
 from radjax.tables.units import parse_unit
 
@@ -60,12 +61,19 @@ def read_spectrum(
         nominal_kev: About the width of a channel, if the logger's design says so.
         notes: Gains sentences on what was read.
     """
-    named = {header: match for header in table.headers if (match := _WINDOW.search(header))}
+    named = {header: match for header in table.headers if (match := _window_in(header))}
     if named and not (channels and energy_calibration):
         return _from_windows(table, named)
     if channels:
         return _from_channels(table, channels, energy_calibration, nominal_kev, notes)
     return _from_files(table) if "spectrum" in table else None
+
+
+def _window_in(header: str) -> re.Match | None:
+    """Not in a header such as Cs137_662keV, whose numbers are a nuclide's mass and its line."""
+    match = _WINDOW.search(header)
+    start = "" if match is None else header[: match.end(1)]
+    return None if spelled(start, [*BUILT_IN, "K-40", "Bi-214", "Tl-208"]) else match
 
 
 def _from_windows(table: Table, named: dict[str, re.Match]) -> Spectrum:

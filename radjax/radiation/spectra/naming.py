@@ -18,7 +18,8 @@ from radjax.radiation.spectra.templates import (
     DRAWS,
     crowded_templates,
     line_templates,
-    natural_templates,
+    ore_templates,
+    soil_variations,
     templates,
 )
 from radjax.radiation.spectra.windows import Windows
@@ -57,8 +58,8 @@ def nuclide_probabilities(
         name: math.log(OF_SINGLES / len(clouds)) + fits.log_evidence([own]) for name, own in clouds.items()
     }
     # Half of the natural sources are more of the ground itself, and half are ores.
-    natural = np.where(np.arange(DRAWS)[:, None] % 2, natural_templates(windows), net.background)
-    logs[NATURAL] = math.log(OF_NATURAL) + fits.log_evidence([natural])
+    natural = net.background * soil_variations(windows), ore_templates(windows)
+    logs[NATURAL] = math.log(OF_NATURAL / 2) + logsumexp([fits.log_evidence([own]) for own in natural])
     few = logsumexp(list(fits.of_any_lines())) - math.log(len(UNKNOWN_LINES))
     many = fits.log_evidence([crowded_templates(windows)], UNKNOWN_TOLERANCES)
     logs[UNKNOWN] = math.log(OF_UNKNOWN / 2) + np.logaddexp(few, many)
@@ -115,35 +116,27 @@ class _Fits:
             if count in UNKNOWN_LINES:
                 # The lines may come in any order.
                 yield (
-                    self.log_evidence(chosen, UNKNOWN_TOLERANCES, 1)
+                    self.log_evidence(chosen, UNKNOWN_TOLERANCES)
                     + math.lgamma(count + 1)
                     - count * math.log(lines.shape[1])
                 )
 
-    def log_evidence(
-        self, clouds: list[np.ndarray], tolerances: tuple = TOLERANCES, moving: int = 2
-    ) -> float:
-        """That the spectrum is a sum of one row of each cloud, by Laplace's method in their amounts.
-
-        The templates of the first `moving` clouds may move.
-        """
+    def log_evidence(self, clouds: list[np.ndarray], tolerances: tuple = TOLERANCES) -> float:
+        """That the spectrum is a sum of one row of each cloud, by Laplace's method in their amounts."""
         size, count = len(clouds[0]), len(clouds)
         order = np.argsort(self.misfit([self.whitened(cloud) for cloud in clouds]))
         rows = np.r_[order[:BEST], order[np.linspace(BEST, size - 1, 2 * OTHERS + 1).astype(int)[1::2]]]
         log_weights = np.log(np.r_[[1] * BEST, [(size - BEST) / OTHERS] * OTHERS] / size / len(tolerances))
         own = np.stack([cloud[rows] for cloud in clouds], axis=1)
-        moves = [
-            own[:, [i]] * _main_axes(cloud)[:AXES] / min(count, moving)
-            for i, cloud in enumerate(clouds[:moving])
-        ]
-        parts = np.concatenate([own, *moves, 0 * own[:, :1] + self.leftover], axis=1)
-        is_move = (np.arange(parts.shape[1]) >= count) & (np.arange(parts.shape[1]) < parts.shape[1] - 1)
-        parts = parts * np.where(is_move[:, None], np.reshape(tolerances, (-1, 1, 1, 1)), 1)
-        # An amount of a nuclide is between 0 and 1. Those of the moves and the background are 0 ± 1.
-        prior, tolerance = (
-            np.diag([1e-3] * count + [1] * (len(is_move) - count)),
-            np.reshape(tolerances, (-1, 1, 1)) * self.leeway,
+        moves = own.mean(axis=1, keepdims=True) * _main_axes(clouds)[:AXES]
+        parts = np.concatenate([own, moves, 0 * own[:, :1] + self.leftover], axis=1)
+        is_move, sizes = (
+            np.r_[[False] * count, [True] * moves.shape[1], False],
+            np.reshape(tolerances, (-1, 1, 1)),
         )
+        parts, tolerance = parts * np.where(is_move[:, None], sizes[..., None], 1), sizes * self.leeway
+        # An amount of a nuclide is between 0 and 1. Those of the moves and the background are 0 ± 1.
+        prior = np.diag([1e-3] * count + [1] * (len(is_move) - count))
         scale = self.sd / tolerance
         goal, weights = self.counts, self.weights**2
         for _ in range(4):
@@ -167,9 +160,9 @@ class _Fits:
         return float(logsumexp(occam - misfits.sum(axis=-1) - penalty + log_weights))
 
 
-def _main_axes(cloud: np.ndarray) -> np.ndarray:
-    """Axis × window: relative changes of one sd, along the cloud's principal components."""
-    logs = np.log(cloud[:: len(cloud) // 256 | 1] + LEAK)
+def _main_axes(clouds: list[np.ndarray]) -> np.ndarray:
+    """Axis × window: relative changes of one sd, along the principal components of the clouds' mean."""
+    logs = np.log(np.mean([cloud[:: len(cloud) // 256 | 1] for cloud in clouds], axis=0) + LEAK)
     _, sizes, axes = np.linalg.svd(logs - logs.mean(axis=0), full_matrices=False)
     return sizes[:, None] * axes / len(logs) ** 0.5
 

@@ -104,7 +104,7 @@ def crowded_templates(windows: Windows) -> np.ndarray:
 
 
 @lru_cache(maxsize=16)
-def natural_templates(windows: Windows) -> np.ndarray:
+def ore_templates(windows: Windows) -> np.ndarray:
     """As `templates`, for ores and slags, in which any of potassium, uranium and thorium may dominate."""
     mixtures = np.random.default_rng(1).dirichlet([0.3] * 3, SETUPS)
     photons = np.array([_on_grid(own.lines) for own in POTASSIUM_URANIUM_THORIUM])
@@ -126,6 +126,13 @@ def soil_spectrum(windows: Windows, abundances: np.ndarray) -> np.ndarray:
     return _shares(
         abundances @ _counted(photons, TYPICAL._replace(room_scatter=np.full((1, 1), 8.0)), windows)
     )
+
+
+@lru_cache(maxsize=16)
+def soil_variations(windows: Windows) -> np.ndarray:
+    """Draw × window: factors on the background's shares, as each of its three parts varies by 50%."""
+    abundances = np.random.default_rng(3).lognormal(0, 0.5, (2 * SMEARINGS, 3))
+    return soil_spectrum(windows, abundances) / (soil_spectrum(windows, np.ones((1, 3))) + 1e-30)
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:

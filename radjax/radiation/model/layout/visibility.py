@@ -63,7 +63,9 @@ class Visibility(NamedTuple):
         bands, peaks, shares = readings.bands, [highest(readings.counts)], []
         if bands is not None:
             natural = shares_of(bands.background)
-            peaks += [highest(own / share) for own, share in zip(bands.counts, natural, strict=True)]
+            # A band has few counts, and among many readings some are high by chance.
+            sure = ((own - 2 * np.sqrt(own)).clip(0) for own in bands.counts)
+            peaks += [highest(own / share) for own, share in zip(sure, natural, strict=True)]
             shares = [float(np.median(share)) for share in natural]
         up_squared = float(np.median(readings.height_squared))
         return cls(least, peaks, shares, corner, cell, up_squared, background, gap)

@@ -22,12 +22,14 @@ from scipy.special import gammaln, xlogy
 
 from radjax.model.model import working_residual
 from radjax.radiation.model.bands import Bands, background_splits, shares_of, through_air
+from radjax.radiation.model.layout.predecessors import delayed
 from radjax.radiation.model.noise.poisson import against_perfect_fit
 from radjax.radiation.model.noise.robust import OUTLIERS
 from radjax.radiation.model.readings import Column, Expectation, Readings
 from radjax.runtime.arrays import fusion_barrier, quick_log, weighted_sum
 
 LEAST = 1e-7  # Of a band's chance, either way.
+RUN_LEVELS, FRESH = 4, 0.25  # A run has 2⁴ readings, and each adds this share of the ground's variance.
 
 
 class Origins(NamedTuple):
@@ -74,23 +76,24 @@ class Division:
         mix, whole = origins(expected, readings, shared), sum(shares)
         signal = fusion_barrier([share * (mix.signal_share / whole) for share in shares])
         background = [share * (1 - mix.signal_share) for share in shares_of(natural)]
-        signals, backgrounds, trials = (
-            list(accumulate(part))[1:] for part in (signal, background, bands.counts)
-        )
+        signals, backgrounds = (list(accumulate(part))[1:] for part in (signal, background))
         chances, dispersions = [], []
-        for band, split in enumerate(natural):
+        for band, (split, draw) in enumerate(zip(natural, _draws(bands), strict=True)):
             inverse = 1 / (signals[band] + backgrounds[band] + 1e-20)
             chance = ((signal[band + 1] + background[band + 1]) * inverse).clip(LEAST, 1 - LEAST)
-            chances.append(chance)
             if "spectrum_error" in shared:
                 own, share = signal[band + 1] / (signals[band] + 1e-20), signals[band] * inverse
-                of_split = shared["background_spectrum_error"] ** 2 + bands.background_variance[band]
+                # The chance's slope by the log odds of the ground's spectrum, and its variance from all else.
+                slope, of_ground = (1 - share) * split * (1 - split), shared["background_spectrum_error"] ** 2
                 variance = (
                     mix.variance * (share * (1 - share) * (own - split)) ** 2
                     + (shared["spectrum_error"] * share * own * (1 - own)) ** 2
-                    + of_split * ((1 - share) * split * (1 - split)) ** 2
+                    + bands.background_variance[band] * slope**2
                 )
-                dispersions.append(1 + trials[band] * variance / (chance * (1 - chance)))
+                if readings.predecessors is not None:
+                    chance, of_ground = _on_this_ground(chance, slope, variance, of_ground, *draw)
+                dispersions.append(1 + draw[1] * (variance + of_ground * slope**2) / (chance * (1 - chance)))
+            chances.append(chance)
         return cls(*fusion_barrier((chances, dispersions or None)))
 
     def log_likelihood(self, readings: Readings) -> Array:
@@ -146,6 +149,25 @@ def log_odd_spectrum(bands: Bands | None) -> np.ndarray:
     """For each reading: the log probability of its spectrum as an outlier, less its part of `offset`."""
     evenly = -sum(np.log1p(trials) for _, trials in _draws(bands))
     return np.log(OUTLIERS / (1 - OUTLIERS)) + evenly - _log_best(bands)
+
+
+def _on_this_ground(
+    chance: Column, slope: Column, variance: Column, prior: Column, counts: Column, trials: Column
+) -> tuple[Column, Column]:
+    """A band's chance once the readings just before have shown the ground's odds; and the doubt in those.
+
+    Potassium, uranium and thorium change with the soil, so the odds hold along a run, but for a part that is
+    new at each reading.
+    """
+    chance, slope, variance = fusion_barrier((chance, slope, variance + FRESH * prior * slope**2))
+    weight = slope / (chance * (1 - chance) + trials * variance)
+    sums = fusion_barrier([weight * (counts - trials * chance), weight * slope * trials])
+    for level in range(RUN_LEVELS):
+        sums = fusion_barrier([own + delayed(own, 2**level) for own in sums])
+    pull, information = (delayed(own, 1) for own in sums)
+    left = prior / (1 + prior * information)
+    shift = (slope * left * pull).clip(-chance / 2, (1 - chance) / 2)
+    return fusion_barrier((chance + shift, left + FRESH * prior))
 
 
 def _dispersion_rows(dispersions: list[Column], share: Column, pull: Column, weight: Column) -> list[Array]:
