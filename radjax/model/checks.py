@@ -14,7 +14,7 @@ from jaxtyping import Array
 
 from radjax.errors import InputError
 from radjax.model import priors
-from radjax.model.model import FIRST_CAP, Model, Scene, TracedModel, over_batch
+from radjax.model.model import FIRST_CAP, Model, TracedModel, over_batch
 from radjax.runtime.constants import note_precision
 from radjax.runtime.fingerprints import is_own
 from radjax.runtime.programs import Program
@@ -142,15 +142,17 @@ def allowed_shares(model: TracedModel) -> Array:
     spec, allowed = model.spec, model.spec.allowed
     assert allowed is not None
 
-    def at_each_count(scene: Scene) -> Array:
-        """All counts use the same draw, so the work that does not depend on the count is done once."""
-        lives = jnp.arange(spec.slots) < jnp.arange(spec.slots + 1)[:, None]
-        return jax.vmap(lambda live: allowed(scene._replace(live=live), model.data))(lives)
-
     def shares(index: Array) -> Array:
-        count = jnp.zeros(CONSTRAINT_BLOCK, jnp.int32)
-        noise = draw_noise(jax.random.fold_in(make_key(0), index), len(spec.rows), count.shape)
-        position = spec.position(noise.normal, count)
-        return over_batch(at_each_count, position)(model.scene(position)).mean(axis=1)
+        """All counts use the same draws, so the work that does not depend on the count is done once."""
+        noise = draw_noise(jax.random.fold_in(make_key(0), index), len(spec.rows), (CONSTRAINT_BLOCK,))
+        position = spec.position(noise.normal, jnp.zeros(CONSTRAINT_BLOCK, jnp.int32))
+        scene = model.scene(position)
+
+        def share(live: Array) -> Array:
+            return over_batch(lambda one: allowed(one._replace(live=live), model.data), position)(
+                scene
+            ).mean()
+
+        return jax.lax.map(share, jnp.arange(spec.slots) < jnp.arange(spec.slots + 1)[:, None], batch_size=8)
 
     return jax.lax.map(shares, jnp.arange(CONSTRAINT_BLOCKS)).mean(axis=0)
