@@ -12,7 +12,7 @@ from cases import DATA, FAINT, THREE_FIXED, THREE_FREE
 from shared_data import SHARED
 
 import radjax
-from radjax.radiation.model.response import FORM
+from radjax.radiation.model.response import GEOMETRY
 
 PINS = DATA / "pinned.json"
 SEEDS = range(100, 105)
@@ -55,7 +55,7 @@ def figures(result):
         "log evidence": (result.log_evidence, result.log_evidence_error),
     }
     for number, component in enumerate(result.components, 1):
-        for name in [name for name in result.parameters if name not in FORM]:  # Theirs are mostly priors.
+        for name in [name for name in result.parameters if name not in GEOMETRY]:  # Theirs are mostly priors.
             value = component[name]
             found[f"{name} {number}"] = value["mean"], value["sd"] / np.sqrt(500)
             # The end of a 95% interval is about three times as rough as the mean.

@@ -190,7 +190,14 @@ def test_spectra_follow_their_rows():
         Survey([0], 0, [3], 1, spectrum=[[1, 2]], windows=WINDOWS)
 
 
-@pytest.mark.parametrize("background", [{"621-704 keV": 9, "42-90 keV": 50}, {"counts": 200}])
+@pytest.mark.parametrize(
+    "background",
+    [
+        {"621-704 keV": 9, "42-90 keV": 50},
+        {"counts": 200},
+        {"counts": 200, "621-704 keV": 9, "42-86 keV": 50},
+    ],
+)
 def test_a_background_with_other_windows_is_refused(background):
     survey = pd.DataFrame({"x": [0, 1], "y": 0, "exposure": 1, "42-86 keV": 50, "621-704 keV": 9})
     with pytest.raises(InputError, match="give both the same windows"):

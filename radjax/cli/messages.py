@@ -5,7 +5,7 @@ import re
 import shlex
 
 KEYWORD = re.compile(r"`([a-z][a-z_]*)(?:=([^`]+))?`")
-PYTHON_ONLY = {"response", "rate", "start", "measurements", "temperatures", "if"}
+PYTHON_ONLY = {"response", "rate", "start", "measurements", "temperatures", "windows", "if"}
 
 
 def with_flags(text: str) -> str:

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from radjax.radiation import wording
 from radjax.radiation.model.bands import SPLITS
 from radjax.radiation.model.problem import Problem
-from radjax.radiation.model.response import FORM
+from radjax.radiation.model.response import GEOMETRY
 from radjax.radiation.survey.geography import Frame
 from radjax.results.estimates import estimate
 from radjax.results.result import Result
@@ -111,14 +111,14 @@ class Findings(Result):
 
     @property
     def _shown(self) -> list[str]:
-        """The parameters, less each part of the form that every source may well lack."""
+        """The parameters, less an elevation, cover or extent that every source may well lack."""
         priors = self.problem.priors
         return [
             name
             for name in self.parameters
             if name not in SPLITS
             and (
-                name not in FORM
+                name not in GEOMETRY
                 or name not in priors
                 or any(one[name]["low"] > NOTABLE * priors[name].high for one in self.components)
             )
@@ -129,7 +129,7 @@ class Findings(Result):
         return [
             name
             for name in self.parameters
-            if name not in (*FORM, *SPLITS) or name not in self.problem.priors
+            if name not in (*GEOMETRY, *SPLITS) or name not in self.problem.priors
         ]
 
     def remarks(self) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from radjax.model import priors
 from radjax.radiation.analysis.hot_spots import hot_spots_of
 from radjax.radiation.findings import Findings
+from radjax.radiation.model.ground import SETTINGS
 from radjax.radiation.model.records import from_record
 from radjax.results.posterior import Record
 
@@ -21,8 +22,7 @@ def migrated(result: Findings) -> dict[str, Any]:
     }
     ranges |= {name: priors.family(prior)[1] for name, prior in settings["priors"].items()}
     axes = (centre.real, centre.imag), float(np.angle(across))
-    names = {"amplitude": "background_variation", "length_m": "background_length"}
-    fitted = {names[name]: value for name, value in settings.get("ground", {}).items()}
+    fitted = {SETTINGS[name]: value for name, value in settings.get("ground", {}).items()}
     record = Record(
         {"given": settings["given"], "axes": axes, "priors": ranges, "fitted": fitted}, result.observed
     )

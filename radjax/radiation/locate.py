@@ -153,6 +153,8 @@ def locate(
         site=site,
         depth=depth,
     )
+    if limit is not None and method == "pc":
+        raise InputError('`limit` has no verdict under `method="pc"`; use another method.')
     reading: dict[str, Any] = {"column": column, "exposure": exposure, "calibration": calibration}
     reading |= {"dose_unit": dose_unit, "detector": detector, "energy_calibration": energy_calibration}
     inputs = {"survey": survey, "background": background, "start": start, **reading, **vars(assumed)}

@@ -9,7 +9,7 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.radiation.model import default_priors
 from radjax.radiation.model.assumptions import MOTION, PHYSICS, Assumptions
-from radjax.radiation.model.bands import has_rest
+from radjax.radiation.model.bands import EDGES, has_rest
 from radjax.radiation.model.known_background import known_background
 from radjax.radiation.model.layout.predecessors import path_order
 from radjax.radiation.model.layout.region import default_region, given_region
@@ -60,10 +60,7 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
         kept = split_dropouts(replace(measured_background, notes=()))[0]
         unplaced: dict[str, Any] = dict.fromkeys(["z", "efficiency", "background_rate", "time", "frame"])
         measured_background = replace(kept, x=0 * kept.x, y=0 * kept.y, **unplaced).pooled()
-        if survey.windows and kept.windows:
-            require_same(survey.windows, kept.windows, (survey.name, kept.name))
-        elif kept.windows or survey.windows:
-            _require_gross(*((survey, kept) if survey.windows else (kept, survey)))
+        _require_alike(survey, kept)
         notes += kept.notes
     corners = np.zeros((0, 2))
     if assumed.site is not None or assumed.limit is not None:
@@ -89,13 +86,24 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     return replace(problem, notes=notes)
 
 
-def _require_gross(having: Survey, lacking: Survey) -> None:
-    """Windows that leave counts out cannot be compared with a file of gross counts."""
-    (low, _), gaps = having.windows[0], [high < low for (_, high), (low, _) in pairwise(having.windows)]
-    if not has_rest(having) and (low > STANDARD[1][1] or any(gaps)):
+def _require_alike(survey: Survey, background: Survey) -> None:
+    """Refuse a background that has counted other energies than the survey."""
+    names = survey.name, background.name
+    if survey.windows and background.windows:
+        require_same(survey.windows, background.windows, names)
+    if _is_gross(survey) != _is_gross(background):
+        whole, part = names if _is_gross(survey) else names[::-1]
         raise InputError(
-            f"{having.name} has energy windows, but {lacking.name} does not; give both the same windows."
+            f"{whole} has gross counts, but {part} only some windows; give both the same windows."
         )
+
+
+def _is_gross(survey: Survey) -> bool:
+    """Whether its counts are those of all energies, as far as it says."""
+    if not survey.windows or has_rest(survey):
+        return True
+    has_gap = any(high < low for (_, high), (low, _) in pairwise(survey.windows))
+    return not has_gap and survey.windows[0][0] <= STANDARD[1][1] and survey.windows[-1][1] >= EDGES[-1] * 2
 
 
 def _is_moving(survey: Survey, assumed: Assumptions) -> bool:
@@ -123,7 +131,7 @@ def _shows_ground(survey: Survey, assumed: Assumptions, is_track: bool) -> bool:
     return assumed.noise.is_robust and bool(is_track or is_precise or len(survey) >= MANY_READINGS)
 
 
-def _shows_form(plain: Problem) -> bool:
+def _shows_geometry(plain: Problem) -> bool:
     """Whether the readings follow the shape of a peak.
 
     Among a few scattered ones, a source that several can see is bare, and its size changes nothing. One under
@@ -169,7 +177,7 @@ def _open_priors(plain: Problem) -> dict[str, Any]:
         physics["attenuation"] = default_priors.ATTENUATION
         if "spectrum_error" in priors and assumed.attenuation is None:
             physics["air_scatter"] = "uniform(0, 1)"
-        physics |= default_priors.source_form(scales) if _shows_form(plain) else {}
+        physics |= default_priors.source_geometry(scales) if _shows_geometry(plain) else {}
     given = [name for name in PHYSICS if getattr(assumed, name) is not None]
     is_airborne = (
         survey.z is not None and np.median(survey.z) > HIGHEST_CARRIED

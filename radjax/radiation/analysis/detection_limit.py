@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 # The sd of the log odds at one estimated strength, in nats, as set on simulated surveys.
 SCATTER, SCATTER_WITH_TAILS = 2.6, 1.6
-RIVALS = 40  # Along each side: the places over which the Occam factor is summed.
+RIVALS = 40  # Along each side: the places over which the Occam factor is summed; fewer in a long survey.
 MOST_READINGS = 4096  # In a larger survey with no field, a random few stand for the rest.
 BOUNDLESS = 1e3  # Times the highest count: a source that must add as much has no limit.
 ROOM = 2**19  # Numbers in one working array.
@@ -121,14 +121,14 @@ def rounded(strength: float) -> str:
 
 
 class Linearised:
-    """A survey, linearised about `scene`. A further source may have a `form` and `response` of its own."""
+    """A survey, linearised about `scene`. A further source may have its own `geometry` and `response`."""
 
     def __init__(
         self,
         result: Findings,
         problem: Problem,
         scene: Scene,
-        form: Mapping[str, float] = MappingProxyType({}),
+        geometry: Mapping[str, float] = MappingProxyType({}),
         response: Response | None = None,
     ) -> None:
         model = problem.to_model()
@@ -151,7 +151,7 @@ class Linearised:
         # A further source has the median of each prior that its response adds.
         self.typical = {
             name: np.median(priors.tabulate(prior, name)) for name, prior in model.component.items()
-        } | dict(form)
+        } | dict(geometry)
         self.model, self.readings = problem.model, _some_readings(problem)
         self.further = replace(self.model, response=response or self.model.response)
         self.visibility = problem.visibility
@@ -161,7 +161,9 @@ class Linearised:
         self.mean = self.noise.mean
         self.scale = np.sqrt(self.readings.weight / (self.noise.variance + 1e-3))
         self.slack = self._slack()
-        grid = cell_centres(problem.ranges["x"], problem.ranges["y"], RIVALS)
+        grid = cell_centres(
+            problem.ranges["x"], problem.ranges["y"], min(RIVALS, math.isqrt(32 * ROOM // len(self.mean)) + 1)
+        )
         self.rivals = self._signature(*grid).unabsorbed
         self.rivals_squared = self.rivals**2
 

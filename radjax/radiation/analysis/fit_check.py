@@ -12,7 +12,7 @@ from scipy.special import chdtrc, ndtr, ndtri
 
 from radjax.radiation.findings import Findings
 from radjax.radiation.model.default_priors import BACKGROUND_DRIFT
-from radjax.radiation.model.ground import EVEN
+from radjax.radiation.model.ground import EVEN, SETTINGS
 from radjax.radiation.model.noise.correlated import Correlated
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.readings import WINDOW
@@ -21,7 +21,7 @@ from radjax.radiation.survey.neighbours import nearest
 from radjax.results.result import Result
 
 DRAWS = 16
-LIT = 0.2  # The sources' share of a reading's counts.
+NEAR_SOURCE = 0.2  # The sources' share of a reading's counts.
 ALARM = 0.001
 LARGE_ERROR = 0.25  # A model error at which the robust likelihood fits by giving up.
 # The tests' shares of the p-value. The robust likelihood widens its noise until the scores are small
@@ -43,12 +43,14 @@ def check_fit(
     ties = np.random.default_rng([result.settings["seed"], int(survey.counts.sum() % 2**31)]).random(rows)
     scores = _scores(below + ties * (at_most - below))
     # Over uneven ground, a pattern far from every source would only test the model of the ground.
-    is_lit = (
-        np.mean(noise.signal / noise.mean.clip(1e-30), axis=(0, WINDOW))[:rows] > LIT
+    is_near_source = (
+        np.mean(noise.signal / noise.mean.clip(1e-30), axis=(0, WINDOW))[:rows] > NEAR_SOURCE
         if ground_of(result)
         else None
     )
-    p_value = float(np.median(combined_p_value(scores, np.column_stack([survey.x, survey.y]), is_lit)))
+    p_value = float(
+        np.median(combined_p_value(scores, np.column_stack([survey.x, survey.y]), is_near_source))
+    )
     p_value = min(p_value, rows * float(ndtr(-unexplained))) if unexplained else p_value
 
     errors = {
@@ -88,16 +90,17 @@ def ground_of(result: Result) -> dict[str, float] | None:
     """The relative sd and the length of the background's variation, if it surely varies."""
     if result.shared.get("background_variation", {"low": 0})["low"] < EVEN:
         return None
-    names = {"amplitude": "background_variation", "length_m": "background_length"}
-    return {key: float(f"{np.median(result.draws[name]):.3g}") for key, name in names.items()}
+    return {key: float(f"{np.median(result.draws[name]):.3g}") for key, name in SETTINGS.items()}
 
 
-def combined_p_value(scores: np.ndarray, places: np.ndarray, is_lit: np.ndarray | None = None) -> np.ndarray:
+def combined_p_value(
+    scores: np.ndarray, places: np.ndarray, is_near_source: np.ndarray | None = None
+) -> np.ndarray:
     """For each row of scores, a p-value that is uniform if they are independent and standard normal.
 
-    A pattern is looked for among the readings that `is_lit` marks, or else among all.
+    A pattern is looked for among the readings that `is_near_source` marks, or else among all.
     """
-    rows, some = scores.shape[1], slice(None) if is_lit is None else is_lit
+    rows, some = scores.shape[1], slice(None) if is_near_source is None else is_near_source
     log_complements = {
         "pattern": np.log1p(-_pattern_p_value(scores[:, some], places[some]).clip(max=1 - 1e-16)),
         "size": np.log1p(-chdtrc(rows, np.sum(scores**2, axis=1)).clip(max=1 - 1e-16)),

@@ -40,7 +40,7 @@ def trial(
     assumed = {name: value for name, value in settings.items() if name not in UNTOLD}
     for name in [name for name in assumed if name.startswith("assumed_")]:
         assumed[name.removeprefix("assumed_")] = assumed.pop(name)
-    result = locate(Survey(**table.to_dict("series")), **assumed)
+    result = locate(table if "nuclide" in simulated else Survey(**table.to_dict("series")), **assumed)
     if within is None:
         within = max(np.ptp(table["x"]), np.ptp(table["y"])) / np.sqrt(len(table))
     bounds = cramer_rao_bounds(sources, table, simulated, assumed.get("background_rate") is not None)

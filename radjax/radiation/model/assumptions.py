@@ -9,7 +9,7 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.model.priors import CountPrior, Prior, tabulate
 from radjax.radiation.model.noise import LIKELIHOODS, Noise
-from radjax.radiation.model.response import FORM, Response, check_response
+from radjax.radiation.model.response import GEOMETRY, Response, check_response
 from radjax.radiation.spectra.activity import Conversion, Limit, conversion
 from radjax.radiation.spectra.library import changed, read_changes
 from radjax.radiation.spectra.nuclides import BUILT_IN, Nuclide, require_known
@@ -20,7 +20,7 @@ from radjax.radiation.survey.site import read_boundary
 DEFAULT_COUNT_PRIOR = "poisson(0.7)"
 MOTION = ("clock_offset", "time_constant", "position_drift", "shadow")  # What only a track has.
 # The parameters that a keyword of the same name fixes. One that is fixed at 0 leaves the model.
-PHYSICS = ("attenuation", "dead_time", "position_error", "position_drift", "clock_offset", *FORM)
+PHYSICS = ("attenuation", "dead_time", "position_error", "position_drift", "clock_offset", *GEOMETRY)
 LONGEST_CLOCK_OFFSET = 60
 USER_PRIORS = ("strength", "signal_error", "background_error")  # Each has a keyword, its name and `_prior`.
 
@@ -97,7 +97,7 @@ class Assumptions:
                 )
         if self.response is not None:
             check_response(self.response, self.attenuation)
-            if built_in := [name for name in FORM if getattr(self, name)]:
+            if built_in := [name for name in GEOMETRY if getattr(self, name)]:
                 raise InputError(
                     f"`{built_in[0]}` belongs to the built-in response; put it into your own `rate`."
                 )

@@ -50,7 +50,7 @@ def height(scales: Scales, is_track: bool) -> Range | str:
     return Range(unstated / 100, unstated, may_widen=False)
 
 
-def source_form(scales: Scales) -> dict[str, Any]:
+def source_geometry(scales: Scales) -> dict[str, Any]:
     """Each range spans so many decades that about two sources in three have none to speak of."""
     z = 0.0 if scales.survey.z is None else float(np.median(scales.survey.z))
     # A roof or a yard; more where the survey is coarse, and less on a bench.

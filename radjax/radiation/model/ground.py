@@ -24,6 +24,7 @@ MOST_SDS = 4.0  # A reading further off than that, beyond the ground, says no mo
 # Where there is an edge, the chances that a reading is like only the last, only the run beside, or like the
 # commonest surface. That one is within this share of the whole variation from the background's level.
 AT_AN_EDGE, COMMONEST = (0.75, 0.2, 0.05), 0.25
+SETTINGS = {"amplitude": "background_variation", "length_m": "background_length"}  # As a result lists them.
 TINY = 1e-9  # A variance for the readings that come before the first.
 DISCORD = 3.0  # The squared difference, in sds, at which two runs are as likely on two surfaces as on one.
 

@@ -26,13 +26,19 @@ from radjax.radiation.model.noise import Noise, spectral
 from radjax.radiation.model.noise.correlated import Correlated
 from radjax.radiation.model.ranges import Range, Scales
 from radjax.radiation.model.readings import Readings, padded_size
-from radjax.radiation.model.response import FORM, SOURCE_PARAMETERS, InverseSquare, Response, UsersResponse
+from radjax.radiation.model.response import (
+    GEOMETRY,
+    SOURCE_PARAMETERS,
+    InverseSquare,
+    Response,
+    UsersResponse,
+)
 from radjax.radiation.model.suggestions import mirror_images, suggest_sources
 from radjax.radiation.survey.neighbours import nearest, typical_spacing
 from radjax.radiation.survey.site import Site, site_of
 from radjax.radiation.survey.survey import Survey
 
-FIRST_CAP_WITH_FORMS = 4  # Each slot is then dear, so a run starts with few and widens if it must.
+FIRST_CAP_WITH_GEOMETRY = 4  # Each slot is then dear, so a run starts with few and widens if it must.
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +209,7 @@ class Problem:
         assumed, readings, response = self.assumptions, self.readings, self.response
         chosen: dict[str, Any] = {name: str(prior) for name, prior in self.priors.items()} | assumed.priors
         component = {
-            name: chosen.pop(name) for name in (*SOURCE_PARAMETERS, *FORM, *SPLITS) if name in chosen
+            name: chosen.pop(name) for name in (*SOURCE_PARAMETERS, *GEOMETRY, *SPLITS) if name in chosen
         }
         component |= response.source_priors
         count, (family, numbers) = assumed.count, priors.family(component["strength"])
@@ -216,8 +222,8 @@ class Problem:
         is_linear = assumed.likelihood == "gaussian" and not (assumed.dead_time or assumed.position_error)
         work = 1 + self.noise.is_robust + 2 * (self.noise is Correlated) + 8 * self.is_track
         has_bands = readings.bands is not None
-        forms = {name: self.priors[name] for name in FORM if name in self.priors}
-        first_cap = FIRST_CAP_WITH_FORMS if forms or has_bands else FIRST_CAP
+        geometry = {name: self.priors[name] for name in GEOMETRY if name in self.priors}
+        first_cap = FIRST_CAP_WITH_GEOMETRY if geometry or has_bands else FIRST_CAP
         return Model(
             log_likelihood,
             component=component,
@@ -231,7 +237,7 @@ class Problem:
             residuals=residuals,
             amount="strength",
             moves=(gibbs_amount,) if is_linear and family in ("uniform", "bernoulliuniform") else (),
-            suggest=partial(suggest_sources, whole.scales.spacing.gap, self.neighbours, forms),
+            suggest=partial(suggest_sources, whole.scales.spacing.gap, self.neighbours, geometry),
             mirror=mirror_images,
             log_likelihood_offset=self.noise.offset(readings)
             + (has_bands and spectral.offset(readings, self.noise.is_robust)),

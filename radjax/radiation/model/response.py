@@ -36,7 +36,7 @@ _TAKEN |= {
     "background_spectrum_error",
 }
 _TAKEN |= {"nuclide", "nuclide_probability", "nuclides", "activity", "dose_rate"}
-FORM = ("elevation", "cover", "extent")  # Those that a source of the built-in response may have as well.
+GEOMETRY = ("elevation", "cover", "extent")  # Those that a source of the built-in response may have as well.
 
 
 class Ray(NamedTuple):

@@ -16,7 +16,7 @@ STRAIGHT = 0.9  # That allows a line about a quarter as wide as it is long.
 def suggest_sources(
     gap: float,
     around: np.ndarray,
-    forms: Mapping[str, Range],
+    geometry: Mapping[str, Range],
     rng: np.random.Generator,
     size: int,
     residuals: np.ndarray,
@@ -24,7 +24,7 @@ def suggest_sources(
 ) -> dict[str, np.ndarray]:
     """Sources near the readings that the fit leaves too high, about strong enough to explain them.
 
-    `gap` is the typical distance to a reading, `around` has each one's nearest others, and `forms` has the
+    `gap` is the typical distance to a reading, `around` has each one's nearest others, and `geometry` has the
     priors of elevation, cover and extent. The remaining arguments are those of `Model.suggest`.
     """
     model, readings, _ = data
@@ -40,9 +40,9 @@ def suggest_sources(
     counts = readings.counts.sum(WINDOW)[near] + 1
     least = np.minimum(np.sqrt(counts) * np.maximum(excess[near], 0.5), counts)
     added = least * (counts / least) ** rng.random(size)
-    # Half of the guesses are bare points, and each of the others has one form that matters.
-    chosen, guesses = rng.integers(2 * len(forms) + 1, size=size), {}
-    for number, (name, (low, high, *_)) in enumerate(forms.items()):
+    # Half of the guesses are bare points, and each of the others is raised, covered or extended.
+    chosen, guesses = rng.integers(2 * len(geometry) + 1, size=size), {}
+    for number, (name, (low, high, *_)) in enumerate(geometry.items()):
         guesses[name] = np.where(chosen == number, high * rng.uniform(0.1, 0.7, size), (low * high) ** 0.5)
     up_squared = readings.height_squared[near] + sum(
         guesses.get(name, 0) ** 2 for name in ("elevation", "extent")

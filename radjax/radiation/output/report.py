@@ -17,6 +17,7 @@ from radjax.results.plots import figure_of
 from radjax.results.report import Sections, facts, picture, tag
 
 MAP_POINTS = 31  # Along each side.
+MOST_MAPPED = 20_000  # Readings. Beyond, a map that no verdict needs would take minutes.
 
 
 def survey_sections(
@@ -52,6 +53,8 @@ def _site(result: Findings) -> dict[str, str]:
 
 
 def _limit_map(result: Findings) -> list[str]:
+    if len(result.problem.survey) > MOST_MAPPED and not result.clearance:
+        return []
     try:
         if result.clearance:
             figure = figure_of(partial(plot_clearance, result, clearance.limit_map(result)))
