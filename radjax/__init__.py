@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from radjax.errors import InputError, RadjaxError, SamplingError
 
 if TYPE_CHECKING:
+    from radjax.batches import infer_many
     from radjax.calibration import calibrate
     from radjax.cracks.finding import find_cracks
     from radjax.cracks.measurements import Measurements
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from radjax.radiation.survey.survey import Survey
     from radjax.results.predictive import prior_predictive
     from radjax.results.result import Result
+    from radjax.sample import sample
     from radjax.sweeping import study, sweep
     from radjax.sweeps.result import Sweep
 
@@ -47,11 +49,13 @@ _HOMES = {
     "find_cracks": "cracks.finding",
     "from_numpyro": "model.language.building",
     "infer": "infer",
+    "infer_many": "batches",
     "load": "loading",
     "locate": "radiation.locate",
     "plan": "radiation.analysis.planning",
     "prior_predictive": "results.predictive",
     "read_survey": "radiation.survey.reading",
+    "sample": "sample",
     "simulate": "radiation.simulate",
     "simulate_cracks": "cracks.simulation",
     "study": "sweeping",

@@ -19,7 +19,7 @@ LAYERS = [
     {"model"},
     {"inference"},
     {"results"},
-    {"infer"},
+    {"infer", "batches", "sample"},
     {"testing", "calibration"},
     {"radiation", "cracks", "sweeps"},
     {"loading", "sweeping"},

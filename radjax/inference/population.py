@@ -40,11 +40,16 @@ def default_moves(spec: StaticSpec, guided: bool = True) -> tuple[Move, ...]:
     return (jump, orbit, *jumps, orbit, *local, *shared, *spec.moves, orbit)
 
 
-def block_size(spec: StaticSpec, particles: int) -> int:
-    """How many particles are evaluated at once: within a CPU's cache, or enough to fill a GPU."""
+def particles_at_once(spec: StaticSpec) -> int:
+    """The most that are evaluated at once: within a CPU's cache, or enough to fill a GPU."""
     room = 2**19 if on_cpu() else device_bytes() // 128
     # Where the likelihood is expensive, filling the vector lanes matters more than the nearest cache.
-    most = max(room // spec.work, min(8 * room // spec.work, 128), 1)
+    return max(room // spec.work, min(8 * room // spec.work, 128), 1)
+
+
+def block_size(spec: StaticSpec, particles: int) -> int:
+    """The largest block within that limit into which these particles divide."""
+    most = particles_at_once(spec)
     return next(size for size in range(min(most, particles), 0, -1) if particles % size == 0)
 
 

@@ -84,11 +84,12 @@ def advance(
     island: Island, target: Target, stages: Array | int, pace: Pace, *, moves: tuple[Move, ...]
 ) -> Island:
     """Run until β = 1, or for `stages` stages so that the caller can report and save."""
-    last, stage = island.schedule.stages + stages, partial(_stage, target=target, moves=moves, pace=pace)
+    last, stage = island.schedule.stages + stages, partial(next_stage, target=target, moves=moves, pace=pace)
     return jax.lax.while_loop(lambda now: now.schedule.is_running(last), stage, island)
 
 
-def _stage(island: Island, target: Target, moves: tuple[Move, ...], pace: Pace) -> Island:
+def next_stage(island: Island, target: Target, moves: tuple[Move, ...], pace: Pace) -> Island:
+    """Raise β once, resample, and move the particles."""
     # Blocks of the first draw fold small numbers into the island's key, so stages count down from the top.
     key = jax.random.fold_in(as_key(island.key), 2**31 - 1 - island.schedule.stages)
     rule, most = (

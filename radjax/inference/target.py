@@ -1,6 +1,7 @@
 """The tempered target, q^(1-β) (prior × likelihood)^β, and a particle with its cached terms."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -34,6 +35,10 @@ class Target(NamedTuple):
     guide: Guide
     beta: Array | float = 1.0
     smallest_step: Array | float = 1e-3
+
+    def with_data(self, data: Any) -> "Target":
+        """For other data of the same shapes."""
+        return self._replace(model=replace(self.model, data=data))
 
     def evaluate(self, position: Position) -> Particle:
         return Particle(

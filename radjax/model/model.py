@@ -14,6 +14,7 @@ from radjax.errors import InputError
 from radjax.model import priors, quantiles
 from radjax.model.position import Position
 from radjax.runtime.arrays import fusion_barrier, take_rows
+from radjax.runtime.layout import vmap_last
 
 FIRST_CAP, LAST_CAP = 6, 48  # On a count whose prior has no upper end.
 MOST_BEYOND_CAP = 0.01  # The probability that a cap may cut off.
@@ -193,6 +194,7 @@ class StaticSpec(NamedTuple):
     moves: tuple[Callable, ...]
     differentiable: bool = True
     periodic: tuple[str, ...] = ()
+    keeps_particles_last: bool = False  # Within the likelihood too; see `runtime.layout`.
 
     @property
     def is_costly(self) -> bool:
@@ -266,7 +268,9 @@ class TracedModel:
                 else jnp.where(self.spec.allowed(scene, self.data), value, -jnp.inf)
             )
 
-        return over_batch(of_scene, position)(fusion_barrier(self.scene(position)))
+        is_laid_out = self.spec.keeps_particles_last and position.count.ndim == 1
+        mapped = vmap_last(of_scene) if is_laid_out else over_batch(of_scene, position)
+        return mapped(fusion_barrier(self.scene(position)))
 
     def scene_on_host(self, components: np.ndarray, shared: np.ndarray) -> Scene:
         """The scene of some latent components, parameter last, in NumPy and without padding."""

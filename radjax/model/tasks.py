@@ -19,6 +19,7 @@ class Status(StrEnum):
     POOR_GUIDE = "poor guide"
     MISSED_MODE = "missed mode"
     GUIDE_FAILED = "guide failed"
+    ISLANDS_DISAGREE = "islands disagree"
     NEEDS_FLOAT64 = "needs float64"
 
 

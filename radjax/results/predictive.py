@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,10 +15,10 @@ from radjax.errors import InputError
 from radjax.inference.samples import Samples
 from radjax.model import priors
 from radjax.model.checks import capped, require_seed
-from radjax.model.model import KIND, LOG_WEIGHT, Model, Scene, TracedModel
+from radjax.model.model import LOG_WEIGHT, Model, Scene, TracedModel
 from radjax.model.position import Position
 from radjax.model.precision import chosen_precision
-from radjax.results.viewing import over_draws, values_of
+from radjax.results.viewing import ByName, over_draws, values_of
 from radjax.runtime.constants import note_precision
 from radjax.runtime.devices import placed
 
@@ -67,11 +68,16 @@ def observed_data(model: Model, traced: TracedModel) -> dict[str, np.ndarray]:
     """The arrays of `data` that `observe` names."""
     if (observe := model.observe) is None:
         return {}
-    start = traced.spec.position(jnp.zeros(len(traced.spec.rows)), jnp.int32(0))
-    names = jax.eval_shape(lambda own: dict.fromkeys(observe(own.scene(start), own.data)), traced)
+    names = _observed_names.eval_shape(observe, traced)
     if not isinstance(model.data, dict) or names.keys() - model.data.keys():
         raise InputError(f"`observe` names {', '.join(names)}; make `data` a dictionary with those keys.")
     return {name: np.asarray(model.data[name]) for name in names}
+
+
+@partial(jax.jit, static_argnums=0)
+def _observed_names(observe: Callable, traced: TracedModel) -> dict[str, None]:
+    start = traced.spec.position(jnp.zeros(len(traced.spec.rows)), jnp.int32(0))
+    return dict.fromkeys(observe(traced.scene(start), traced.data))
 
 
 def predictor_of(model: Model, traced: TracedModel, samples: Samples) -> dict[str, Any]:
@@ -117,14 +123,11 @@ def prior_predictive(model: Model, draws: int = 1000, *, seed: int = 0) -> dict[
         traced = model.traced()
         observed = observed_data(model, traced)
         values = _prior_draws(model, traced, draws, rng)
-        found = over_draws(_plain_values if view is None else view.values, traced, values)
+        found = over_draws(ByName.of(model), traced, values)
         replicates = _simulated(model, traced, values, rng)[0]
     for name in observed.keys() - replicates.keys():
         raise InputError(f"the distribution of {name!r} cannot draw data; give it a `sample` method.")
-    kinds = found.pop(KIND)
     del found[LOG_WEIGHT]
-    for number, names in enumerate(view.kinds.values() if view else [model.component]):
-        found |= {name: np.where(kinds == number, found[name], np.nan) for name in names}
     found = {"count": values.count, **found, **replicates}
     return {name: np.moveaxis(array, -1, 0) for name, array in found.items()}
 
@@ -136,10 +139,6 @@ def _with_whole_prior(model: Model) -> Model:
         return model
     below = np.cumsum(priors.count_probabilities(widest.count, widest.max_count))
     return replace(model, max_count=int(np.searchsorted(below, 1 - TAIL)))
-
-
-def _plain_values(scene: Scene, data: Any) -> dict[str, Any]:
-    return scene.components | scene.shared | {KIND: scene.live - 1, LOG_WEIGHT: 0.0}
 
 
 def _prior_draws(model: Model, traced: TracedModel, size: int, rng: np.random.Generator) -> Position:

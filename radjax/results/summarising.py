@@ -130,7 +130,7 @@ def _relabelled(model: Model, traced: TracedModel, samples: Samples, count: int)
 def _doubts(traced: TracedModel, samples: Samples, probabilities: np.ndarray) -> list[str]:
     spec, doubts = traced.spec, []
     if samples.is_rough:
-        advice = "use more particles" if samples.count_errors is None else "raise `max_seconds`"
+        advice = "raise `max_seconds`" if samples.is_timed else "use more particles"
         doubts.append(
             f"Independent runs disagree, or had not mixed, so the probabilities are rough; {advice}."
         )

@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from radjax.inference.samples import Samples
 from radjax.model import quantiles
-from radjax.model.model import KIND, LOG_WEIGHT, Model, TracedModel, View
+from radjax.model.model import KIND, LOG_WEIGHT, Model, Scene, TracedModel, View
 from radjax.model.position import Position
 from radjax.results.relabel import relabel
 
@@ -28,6 +29,30 @@ class Viewed(NamedTuple):
     kinds: dict[str, dict[str, list]]
     log_weight: Any = 0.0  # See `View.values`.
     warnings: tuple[str, ...] = ()
+
+
+class ByName(NamedTuple):
+    """A function of a scene and the data: every quantity by name, NaN in an empty slot, and `LOG_WEIGHT`."""
+
+    values: Callable[[Scene, Any], dict[str, Any]]  # See `View`.
+    kinds: tuple[tuple[str, ...], ...]
+
+    @classmethod
+    def of(cls, model: Model) -> "ByName":
+        if model.view is None:
+            return cls(_plain_values, (tuple(model.component),))
+        return cls(model.view.values, tuple(model.view.kinds.values()))
+
+    def __call__(self, scene: Scene, data: Any) -> dict[str, Any]:
+        found = self.values(scene, data)
+        kinds = found.pop(KIND)
+        for number, names in enumerate(self.kinds):
+            found |= {name: jnp.where(kinds == number, found[name], jnp.nan) for name in names}
+        return found
+
+
+def _plain_values(scene: Scene, data: Any) -> dict[str, Any]:
+    return scene.components | scene.shared | {KIND: scene.live - 1, LOG_WEIGHT: 0.0}
 
 
 def values_of(traced: TracedModel, flat: np.ndarray, counts: np.ndarray) -> Position:

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 from jax.nn import logsumexp
 from jaxtyping import Array, PRNGKeyArray
 
+from radjax.inference.guide.leads import log_leads
 from radjax.inference.guide.mixture import MAX_MODES, Guide
 from radjax.inference.moves import metropolis
 from radjax.inference.moves.metropolis import (
@@ -32,7 +33,7 @@ from radjax.inference.target import Particle, Target
 from radjax.model.densities import as_logdensity_fn
 from radjax.model.model import Model
 from radjax.model.position import Position
-from radjax.runtime.arrays import pick, select, spread
+from radjax.runtime.arrays import pick, select
 from radjax.runtime.random_numbers import Noise
 
 if TYPE_CHECKING:
@@ -75,11 +76,8 @@ def balanced_birth_or_death(noise: Noise, particle: Particle, target: Target) ->
 
 
 def _log_birth_over_prior(guide: Guide, component: Array) -> Array:
-    centre, scale = spread(guide.lead_centre.T, component[0]), spread(guide.lead_scale.T, component[0])
-    log_leads = -jnp.sum(((component[:, None] - centre) / scale) ** 2 / 2 + jnp.log(scale), axis=0)
-    return jnp.logaddexp(
-        0, logsumexp(log_leads, axis=0) - jnp.log(MAX_MODES) - log_normal(component)
-    ) - jnp.log(2)
+    log_guided = logsumexp(log_leads(guide, component), axis=0) - jnp.log(MAX_MODES)
+    return jnp.logaddexp(0, log_guided - log_normal(component)) - jnp.log(2)
 
 
 def empty(model: Model) -> Position:

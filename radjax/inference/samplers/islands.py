@@ -44,13 +44,13 @@ def evidence(islands: list[smc.Island]) -> Evidence:
     total = np.logaddexp.reduce(logs)
     if total == -np.inf:
         raise nothing_possible()
+    return Evidence(float(total - math.log(len(logs))), float(evidence_error(logs)), np.exp(logs - total))
+
+
+def evidence_error(logs: Any) -> Any:
+    """The standard error of the pooled log evidence, from those of the islands in NumPy or JAX."""
     # An island that failed outright adds nothing to the mean, however far below the others it is.
-    spread = np.maximum(logs, logs.max() - 10).std(ddof=1)
-    return Evidence(
-        float(total - math.log(len(logs))),
-        float(spread / math.sqrt(len(logs))),
-        np.exp(logs - total),
-    )
+    return logs.clip(min=logs.max() - 10).std(ddof=1) / math.sqrt(len(logs))
 
 
 @dataclass(frozen=True)

@@ -132,4 +132,5 @@ def _samples(tempering: TemperingRun, draws: int) -> Samples:
         warnings=nan_warning(outcomes[:, 3].sum()) + [UNSETTLED] * (not assessment.of_evidence.has_mixed),
         count_probabilities=assessment.count_probabilities,
         count_errors=assessment.count_errors,
+        is_timed=True,
     )

@@ -67,7 +67,6 @@ def _model(
     sorters = tuple((name, parameter(block.order_by)) for name, block in blocks.items())
     parts = tuple(sites.latents.items()), sorters, tuple(shown.items()), sites.is_gaussian, is_weighted
     compiled = _first_equal(Compiled(function, constants, digest_or_token(constants), *parts))
-    own: Any = ({key: arguments[key] for key in traced if isinstance(key, kind)} for kind in (int, str))
     view = _view(compiled, sites, shown)
     component, shared = _priors(sites)
     model = Model(
@@ -75,7 +74,7 @@ def _model(
         component=component,
         count=0,
         shared=shared,
-        data=sites.data | {ARGUMENTS: Arguments(*own)},
+        data=sites.data | {ARGUMENTS: Arguments.of({key: arguments[key] for key in traced})},
         residuals=compiled.residuals if sites.is_gaussian and not view.is_weighted else None,
         observe=compiled.observe if sites.data else None,
         view=view,

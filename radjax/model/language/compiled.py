@@ -150,5 +150,10 @@ class Arguments(NamedTuple):
     positional: dict[int, Any]
     keywords: dict[str, Any]
 
+    @classmethod
+    def of(cls, by_key: Mapping[Any, Any]) -> "Arguments":
+        """From one mapping that has the positional ones under their numbers."""
+        return cls(*({key: by_key[key] for key in by_key if isinstance(key, kind)} for kind in (int, str)))
+
     def by_key(self) -> dict[int | str, Any]:
         return {**self.positional, **self.keywords}  # type: ignore[dict-item]

@@ -1,0 +1,162 @@
+"""A whole run as one pure function: islands of SMC from the prior, pooled and compared on the device.
+
+Nothing here returns to the host, so data sets can be a batch axis. There is no search for modes. A pilot
+population, which is thrown away, shows where components lie. That only shapes the islands' proposals: each
+tempers from the prior by itself, so what one misses shows as a disagreement with the others.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from radjax.errors import InputError
+from radjax.inference import smc
+from radjax.inference.diagnostics import CONVERGED
+from radjax.inference.guide.leads import fit_leads, tempered_leads
+from radjax.inference.guide.mixture import Guide, prior_guide
+from radjax.inference.moves.birth_death import birth_or_death
+from radjax.inference.moves.lead_step import lead_step
+from radjax.inference.moves.metropolis import Move
+from radjax.inference.moves.random_walk import nudge_component, nudge_shared
+from radjax.inference.moves.split_merge import split_or_merge
+from radjax.inference.population import Tally, particles_at_once
+from radjax.inference.samplers.islands import ISLANDS, evidence_error
+from radjax.inference.sampling import MAX_PARTICLES
+from radjax.inference.target import Target
+from radjax.inference.tempering import reweight
+from radjax.model.checks import prepare
+from radjax.model.model import Model, StaticSpec
+from radjax.model.position import Position
+from radjax.runtime.devices import on_cpu
+from radjax.runtime.late_imports import blackjax
+from radjax.runtime.programs import Program
+from radjax.runtime.random_numbers import as_key
+
+# What reweighting must leave of the particles. Many short stages give smaller errors than a few long ones.
+EFFECTIVE_SHARE, PILOT_SHARE = 0.85, 0.6
+# The largest standard errors with which islands agree: of the log evidence, and of a count's probability.
+MOST_EVIDENCE_ERROR, MOST_COUNT_ERROR = 0.3, 0.05
+FEWEST_PARTICLES = 16 * ISLANDS
+
+
+class Pooled(NamedTuple):
+    """Equally weighted latent draws, and what the islands that made them show of their errors."""
+
+    position: Position
+    log_likelihood: Float[Array, " particle"]
+    log_evidence: Float[Array, ""]
+    log_evidence_error: Float[Array, ""]
+    count_probabilities: Float[Array, " count"]
+    count_errors: Float[Array, " count"]
+    r_hat: Float[Array, ""]  # Of the log-likelihood.
+    is_finished: Bool[Array, ""]  # No island was still tempering when the stages ran out.
+    stages: Int[Array, ""]
+    passes: Int[Array, ""]
+    tally: Tally
+
+    @property
+    def is_converged(self) -> Bool[Array, ""]:
+        is_exact = (self.log_evidence_error <= MOST_EVIDENCE_ERROR) & (
+            self.count_errors.max() <= MOST_COUNT_ERROR
+        )
+        return self.is_finished & is_exact & (self.r_hat <= CONVERGED)
+
+
+def first_target(model: Model) -> Target:
+    """The target at β = 0, which is the prior."""
+    traced = prepare(model, wants_gradient=False)
+    traced = replace(traced, spec=traced.spec._replace(keeps_particles_last=on_cpu()))
+    return Target(traced, prior_guide(traced), 0.0, 0.1)
+
+
+def island_size(particles: int) -> int:
+    """Each island's share of at least this many particles, in whole vectors of 16."""
+    if not (isinstance(particles, Integral) and FEWEST_PARTICLES <= particles <= MAX_PARTICLES):
+        raise InputError(
+            f"`particles` is {particles}; give a whole number from {FEWEST_PARTICLES} to {MAX_PARTICLES}."
+        )
+    return 16 * math.ceil(particles / FEWEST_PARTICLES)
+
+
+def moves_of(spec: StaticSpec) -> tuple[Move, ...]:
+    """The moves of one pass. None needs a gradient."""
+    jumps = [birth_or_death, split_or_merge] if spec.count_is_free else []
+    return (*jumps, lead_step, nudge_component, lead_step, *[nudge_shared] * spec.shared_size, *spec.moves)
+
+
+def temper(words: UInt32[Array, " word"], target: Target, passes: Any, stages: Any, *, size: int) -> Pooled:
+    """Run islands of `size` particles for up to `stages` stages, each of up to `passes` passes of moves."""
+    moves, own = moves_of(target.model.spec), jax.random.bits(as_key(words), (ISLANDS + 3, 2), jnp.uint32)
+
+    def run(words: Array, size: int, pace: smc.Pace, guide_for: Callable[[smc.Island], Guide]) -> smc.Island:
+        return jax.lax.while_loop(
+            lambda island: island.schedule.is_running(stages),
+            lambda island: smc.next_stage(island, target._replace(guide=guide_for(island)), moves, pace),
+            smc.start.function(words, target, size=size, moves=moves)[0],
+        )
+
+    def fitted(island: smc.Island) -> Guide:
+        key = jax.random.fold_in(as_key(own[0]), island.schedule.stages)
+        return fit_leads(key, target.guide, island.particles.position)
+
+    # Leads that were fitted to the very particles that they move would bias the evidence, by tenths of a nat.
+    guide = fitted(run(own[1], 2 * size, smc.Pace(PILOT_SHARE, passes), fitted))
+
+    def run_island(words: Array) -> smc.Island:
+        pace = smc.Pace(EFFECTIVE_SHARE, passes)
+        return run(words, size, pace, lambda island: tempered_leads(guide, island.schedule.beta))
+
+    return _pool(as_key(own[2]), _over(run_island, own[3:]))
+
+
+@Program
+def temper_block(block: tuple[Array, Target], passes: Any, stages: Any, *, size: int) -> Pooled:
+    """`temper` for keys and targets that are stacked on a first axis."""
+    return _over(lambda own: temper(*own, passes, stages, size=size), block)
+
+
+def block_length(spec: StaticSpec, size: int, runs: int) -> int:
+    """How many of these runs make a block: what a GPU has room for, as a power of two; on a CPU, one."""
+    most = 1 if on_cpu() else max(particles_at_once(spec) // (ISLANDS * size), 1)
+    return min(2 ** (most.bit_length() - 1), 2 ** (runs - 1).bit_length())
+
+
+def _over(function: Callable, stacked: Any) -> Any:
+    """Side by side on a GPU. A CPU takes them in turn, so that none waits for the slowest to end."""
+    return jax.lax.map(function, stacked) if on_cpu() else jax.vmap(function)(stacked)
+
+
+def _pool(key: Array, islands: smc.Island) -> Pooled:
+    """Resample all the particles, each island's in proportion to its evidence."""
+    schedule, (position, log_likelihood, _) = islands.schedule, islands.particles
+    logs = jnp.where(jnp.isnan(schedule.log_evidence), -jnp.inf, schedule.log_evidence)
+    size, shares = log_likelihood.shape[1], jax.nn.softmax(logs)
+    survivors, log_evidence = reweight(key, logs.repeat(size))
+
+    def chosen(array: Array) -> Array:
+        return jnp.concatenate(list(array), axis=-1).take(survivors, axis=-1, mode="clip")
+
+    is_count = position.count[:, None] == jnp.arange(position.components.shape[1] + 1)[:, None]
+    frequencies = is_count.mean(axis=-1, dtype=logs.dtype)
+    probabilities = jnp.sum(shares[:, None] * frequencies, axis=0)
+    # Islands that happen to agree are still no better than independent draws.
+    variance = jnp.maximum(frequencies.var(axis=0, ddof=1), probabilities * (1 - probabilities) / size)
+    r_hat = blackjax().diagnostics.potential_scale_reduction(log_likelihood - log_likelihood.max())
+    return Pooled(
+        *jax.tree.map(chosen, (position, log_likelihood)),
+        log_evidence=log_evidence,
+        log_evidence_error=evidence_error(logs),
+        count_probabilities=probabilities,
+        count_errors=jnp.sqrt(variance * jnp.sum(shares**2)),
+        r_hat=jnp.where(jnp.ptp(log_likelihood) == 0, 1, jnp.nan_to_num(r_hat, nan=99).clip(max=99)),
+        is_finished=jnp.all((schedule.beta == 1) | (logs == -jnp.inf)),
+        stages=schedule.stages.max(),
+        passes=islands.passes.max(),
+        tally=islands.tally.sum(axis=0),
+    )
