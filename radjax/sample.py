@@ -31,7 +31,7 @@ class Sample(NamedTuple):
             infinity or NaN if no draw of the prior is possible.
         log_evidence_error: Its Monte Carlo standard error.
         is_finished: Whether tempering reached the posterior. If not, raise `max_stages`.
-        is_converged: Whether it did, and the independent islands agree. If not, raise `passes` or `particles`.
+        is_converged: Whether it did, and the islands agree. If not, raise `passes` or `particles`.
     """
 
     draws: dict[str, Array]

@@ -1,4 +1,4 @@
-"""`sample` and `infer_many` against exact answers: a measured sum of an unknown number of standard normals."""
+"""`sample` and `infer_many` against exact answers: the sum of an unknown number of standard normals."""
 
 from dataclasses import replace
 

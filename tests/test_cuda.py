@@ -1,4 +1,4 @@
-"""Every sampler lowers for CUDA, with no product left to TF32 and no call to the host."""
+"""Every sampler lowers for CUDA, with no product left to TF32 and no move that waits for the host."""
 
 import re
 from types import SimpleNamespace
@@ -15,6 +15,8 @@ from radjax.inference.population import default_moves
 from radjax.inference.search.modes import Spring, climb_from_best
 from radjax.inference.search.search import Search
 from radjax.inference.target import Target
+from radjax.runtime.arrays import loop_up_to
+from radjax.runtime.devices import own_cards
 from radjax.runtime.programs import Program
 from radjax.runtime.random_numbers import key_words
 
@@ -28,6 +30,18 @@ def faults(text):
     )
 
 
+def open_loops(text):
+    """How many loops do not count up to a constant. A GPU waits for the host at each of their turns."""
+    counted = r"cond \{\s+(%\w+) = stablehlo.constant.*"
+    counted += r"\s+%\w+ = stablehlo.compare +LT, %iterArg\w*, \1,.*\s+stablehlo.return"
+    return text.count("stablehlo.while") - len(re.findall(counted, text))
+
+
+def pretend_gpu(monkeypatch):
+    card = SimpleNamespace(platform="gpu", process_index=0, memory_stats=lambda: {"bytes_limit": 60 * 2**30})
+    monkeypatch.setattr("radjax.runtime.devices.devices", lambda: [card])
+
+
 def lowered(jitted, *arguments, **static):
     return jitted(*static).trace(*arguments, **static).lower(lowering_platforms=("cuda",)).as_text()
 
@@ -36,6 +50,12 @@ def test_the_check_bites():
     matrix = jax.numpy.ones((2, 2))
     assert faults(lowered(lambda: jax.jit(lambda a: a @ a), matrix))
     assert faults("stablehlo.custom_call @xla_ffi_python_gpu_callback(%0)")
+
+    def doubled(turns):
+        return jax.lax.fori_loop(0, turns, lambda _, own: 2 * own, matrix)
+
+    assert open_loops(lowered(lambda: jax.jit(doubled), 3)) == 1
+    assert open_loops(lowered(lambda: jax.jit(lambda: doubled(3)))) == 0
 
 
 @pytest.mark.parametrize("method", ["smc", "pc", "rjmcmc", "tempering"])
@@ -77,10 +97,38 @@ def test_every_likelihood_as_a_gpu_would_get_it(job, monkeypatch):
         job()
     (model,) = posed.value.args
     target, moves = Target(model, build_guide(model), 0.0, 0.1), default_moves(model.spec)
-    card = SimpleNamespace(platform="gpu", process_index=0, memory_stats=lambda: {"bytes_limit": 60 * 2**30})
-    monkeypatch.setattr("radjax.runtime.devices.devices", lambda: [card])
+    pretend_gpu(monkeypatch)
     island, _ = smc.start.jitted("size", "moves").eval_shape(key_words(0), target, size=2**20, moves=moves)
-    assert faults(lowered(smc.advance.jitted, island, target, 1, smc.GUIDED, moves=moves)) == []
+    text = lowered(smc.advance.jitted, island, target, 1, smc.GUIDED, moves=moves)
+    assert faults(text) == []
+    assert open_loops(text) == 3  # The stages, the search for a stage's temperature, and its passes of moves.
     springs = Spring(*np.zeros((2, 8, len(model.spec.rows))))
     starts = np.zeros((len(model.spec.rows), 8, 2)), np.ones(8, np.int32)
     assert faults(lowered(climb_from_best.jitted, model, *starts, springs)) == []
+
+
+def test_a_gpu_throws_away_the_surplus_turns_of_a_loop(monkeypatch):
+    pretend_gpu(monkeypatch)
+    assert (
+        jax.jit(lambda turns: loop_up_to(turns, 8, lambda index, total: total + index, 0))(4) == 0 + 1 + 2 + 3
+    )
+
+
+SLURM = {"SLURM_LOCALID": "2", "SLURM_NTASKS": "8", "SLURM_STEP_NUM_NODES": "2"}
+
+
+@pytest.mark.parametrize(
+    ("environment", "cards"),
+    [
+        ({}, None),
+        (SLURM, [2]),
+        (SLURM | {"CUDA_VISIBLE_DEVICES": "0,1,2,3"}, [2]),
+        (SLURM | {"CUDA_VISIBLE_DEVICES": "2"}, [0]),
+        (SLURM | {"JAX_LOCAL_DEVICE_IDS": "4,5"}, None),
+        (SLURM | {"SLURM_LOCALID": "0", "SLURM_NTASKS": "2"}, None),
+        (SLURM | {"OMPI_COMM_WORLD_LOCAL_RANK": "1", "OMPI_COMM_WORLD_LOCAL_SIZE": "4"}, [1]),
+    ],
+)
+def test_tasks_that_share_a_node_take_a_card_each(environment, cards, monkeypatch):
+    monkeypatch.setattr("radjax.runtime.devices.os", SimpleNamespace(environ=environment))
+    assert own_cards() == cards

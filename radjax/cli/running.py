@@ -101,6 +101,8 @@ def join_hosts(coordinator: str | None, hosts: int | None, host_id: int | None) 
         raise InputError("give --coordinator HOST:PORT, --hosts N and --host-id from 0 to N - 1 together.")
     import jax
 
+    from radjax.runtime.devices import own_cards
+
     # The library that links CPU hosts chats on standard output, which is the answer's alone.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
     os.dup2(2, 1)
@@ -109,6 +111,7 @@ def join_hosts(coordinator: str | None, hosts: int | None, host_id: int | None) 
         coordinator,
         hosts,
         host_id,
+        local_device_ids=own_cards(),
         coordinator_bind_address=coordinator,
         cluster_detection_method="deactivate",
     )

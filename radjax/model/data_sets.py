@@ -32,7 +32,7 @@ def _as_array(leaf: Any) -> Any:
 def _require_alike(data: Any, first: Any, number: int) -> None:
     if (own := jax.tree.structure(data)) != (wanted := jax.tree.structure(first)):
         raise InputError(
-            f"`data_sets[{number}]` has the structure {str(own):.200} and the first has {str(wanted):.200}; "
+            f"`data_sets[{number}]` has the structure {own!s:.200} and the first has {wanted!s:.200}; "
             "give all the same, with arrays in place of lists of numbers."
         )
     for (path, leaf), other in zip(jax.tree.leaves_with_path(data), jax.tree.leaves(first), strict=True):

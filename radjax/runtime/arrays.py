@@ -72,6 +72,23 @@ def select(condition: Bool[Array, "*batch"], if_true: Any, if_false: Any) -> Any
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
 
 
+def loop_up_to[Carry](
+    turns: Int[Array, ""], most: int, body: Callable[[Array, Carry], Carry], carry: Carry
+) -> Carry:
+    """`fori_loop(0, turns, body, carry)`, for a number of turns that is traced and at most `most`.
+
+    A GPU would wait for the host at every turn of a loop whose length it does not know. So it takes all
+    `most` turns, and throws away what the surplus ones compute.
+    """
+    if on_cpu():
+        return jax.lax.fori_loop(jnp.int32(0), turns, body, carry)
+
+    def turn(carry: Carry, index: Array) -> tuple[Carry, None]:
+        return select(index < turns, body(index, carry), carry), None
+
+    return jax.lax.scan(turn, carry, jnp.arange(most, dtype=jnp.int32))[0]
+
+
 def take_rows(array: Float[Array, "row *batch"], rows: Int[Array, "*more"]) -> Array:
     """Each particle's own row of `array`, or the nearest that there is. `rows` broadcasts against one."""
     if len(array) > MOST_CHAINED:

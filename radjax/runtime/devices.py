@@ -79,6 +79,24 @@ def describe_devices() -> str:
     return f"{len(found)} × {found[0].device_kind}" if len(found) > 1 else found[0].device_kind
 
 
+def own_cards() -> list[int] | None:
+    """This task's card, if Open MPI or Slurm has put several tasks on a node; None leaves the choice to JAX.
+
+    JAX's own detection would also hold a node's only task to one card, and would ask for a card beyond
+    those that `CUDA_VISIBLE_DEVICES` leaves to a task.
+    """
+    given = os.environ
+    if "OMPI_COMM_WORLD_LOCAL_RANK" in given:
+        rank, is_shared = given["OMPI_COMM_WORLD_LOCAL_RANK"], given.get("OMPI_COMM_WORLD_LOCAL_SIZE") != "1"
+    else:
+        rank = given.get("SLURM_LOCALID", "")
+        is_shared = given.get("SLURM_NTASKS") != given.get("SLURM_STEP_NUM_NODES")
+    if not (rank and is_shared) or given.get("JAX_LOCAL_DEVICE_IDS"):
+        return None
+    visible = given.get("CUDA_VISIBLE_DEVICES")
+    return [int(rank) % len(visible.split(",")) if visible else int(rank)]
+
+
 def broadcast_decision(decision: int) -> int:
     """The first host's decision, so that all hosts go the same way."""
     return int(multihost_utils.broadcast_one_to_all(decision)) if jax.process_count() > 1 else decision

@@ -26,6 +26,7 @@ from radjax.runtime.arrays import (
     apply,
     fusion_barrier,
     least_row,
+    loop_up_to,
     select,
     spread,
     take_rows,
@@ -156,7 +157,7 @@ def match(guide: Guide, spec: StaticSpec, position: Position) -> Match:
         Match(log_ratio, nowhere[0], nowhere, jnp.zeros_like(unmatched)),
         jnp.full_like(log_ratio, -jnp.inf),
     )
-    return jax.lax.fori_loop(jnp.int32(0), guide.size, add_mode, start)[0]
+    return loop_up_to(guide.size, MAX_MODES, add_mode, start)[0]
 
 
 def draw(guide: Guide, spec: StaticSpec, noise: Noise) -> tuple[Position, Bool[Array, "*batch"]]:
@@ -182,7 +183,7 @@ def draw(guide: Guide, spec: StaticSpec, noise: Noise) -> tuple[Position, Bool[A
 
     flat, kept = noise.normal, jnp.ones(count.shape, bool)
     if len(guide.fits.anchors):
-        flat, kept = jax.lax.fori_loop(jnp.int32(0), guide.size, add_mode, (flat, kept))
+        flat, kept = loop_up_to(guide.size, MAX_MODES, add_mode, (flat, kept))
     return spec.position(flat, count), kept
 
 
@@ -212,7 +213,7 @@ def align(
         )
 
     unclaimed = jnp.full(position.live.shape, -1, jnp.int32)
-    return jax.lax.fori_loop(jnp.int32(0), anchors, claim, (unclaimed, flat))
+    return loop_up_to(anchors, len(position.components), claim, (unclaimed, flat))
 
 
 def _log_sum(terms: list[Array]) -> Array:

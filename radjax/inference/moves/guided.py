@@ -1,6 +1,5 @@
 """Moves that borrow the guide's knowledge of the modes."""
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
@@ -8,7 +7,7 @@ from radjax.inference.guide import mixture as guide
 from radjax.inference.moves.metropolis import Proposal, log_normal
 from radjax.inference.moves.random_walk import crank_nicolson
 from radjax.inference.target import Particle, Target
-from radjax.runtime.arrays import apply, spread, take_rows
+from radjax.runtime.arrays import apply, loop_up_to, spread, take_rows
 from radjax.runtime.random_numbers import Noise
 
 WIDTH = 1.15  # The orbit's normal is a little wider than the Laplace fit, which is seldom too wide.
@@ -34,7 +33,8 @@ def orbit(noise: Noise, particle: Particle, target: Target) -> Proposal:
             jnp.where(mine & used, white, carry[1]),
         )
 
-    change, white = jax.lax.fori_loop(jnp.int32(0), target.guide.size, add_mode, (jnp.zeros_like(white),) * 2)
+    unmoved = jnp.zeros_like(white)
+    change, white = loop_up_to(target.guide.size, guide.MAX_MODES, add_mode, (unmoved, unmoved))
     by_anchor = target.model.spec.position(change, position.count)
     by_slot = take_rows(by_anchor.components, place.anchor[:, None])
     moved = position._replace(

@@ -52,7 +52,7 @@ def _keys(compiled: Compiled, old: Arguments, data: Any) -> dict[str, Key]:
         shapes, wanted = (jax.tree.map(np.shape, own) for own in (value, old.by_key()[usable[name]]))
         if shapes != wanted:
             raise InputError(
-                f"`{name}` has shape {str(shapes):.200} and the model's has {wanted}; "
+                f"`{name}` has shape {shapes!s:.200} and the model's has {wanted}; "
                 "build the model with one of the data sets."
             )
     return {name: usable[name] for name in data}
