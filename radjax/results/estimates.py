@@ -5,19 +5,31 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from radjax.results.chunks import CHUNK
+
 CREDIBILITY = 0.95
 
 
 def estimate(draws: np.ndarray) -> dict[str, float]:
     """The mean, the sd, and the shortest interval that holds 95% of the draws that are not NaN."""
-    values = np.sort(draws[~np.isnan(draws)]).astype(float)
-    if not len(values) or not np.isfinite(values).all():  # A derived quantity may be undefined.
+    values = np.sort(draws, axis=None)
+    values = values[: len(values) - np.count_nonzero(np.isnan(values))]  # NaN sorts last.
+    if not len(values) or not np.isfinite(values[[0, -1]]).all():  # A derived quantity may be undefined.
         return dict.fromkeys(("mean", "sd", "low", "high"), math.nan)
     # ArviZ's `hdi` does the same, but importing it would add a third to the time of every command.
     inside = math.ceil(CREDIBILITY * len(values))
-    first = np.argmin(values[inside - 1 :] - values[: len(values) - inside + 1])
-    low, high = values[first], values[first + inside - 1]
-    return {"mean": float(values.mean()), "sd": float(values.std()), "low": float(low), "high": float(high)}
+    start = np.argmin(values[inside - 1 :].astype(float) - values[: len(values) - inside + 1])
+    low, high = values[start], values[start + inside - 1]
+    mean = values.mean(dtype=float)
+    squares = sum(
+        np.square(values[first : first + CHUNK] - mean).sum() for first in range(0, len(values), CHUNK)
+    )
+    return {
+        "mean": float(mean),
+        "sd": math.sqrt(squares / len(values)),
+        "low": float(low),
+        "high": float(high),
+    }
 
 
 def describe(value: dict[str, float]) -> tuple[str, str]:

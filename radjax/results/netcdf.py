@@ -9,12 +9,14 @@ import xarray as xr
 from radjax.errors import InputError
 from radjax.runtime.files import replacing
 
+CHUNK_NUMBERS = 2**16
+
 
 def write_tree(tree: xr.DataTree, path: str | PathLike) -> None:
     """Every array of numbers gets a checksum, so that a damaged one is refused and not misread."""
     encoding = {
         node.path: {
-            name: {"fletcher32": True}
+            name: {"fletcher32": True, "chunksizes": _chunk_shape(array.shape)}
             for name, array in node.to_dataset(inherit=False).variables.items()
             if array.dtype.kind in "iuf" and array.ndim and array.size
         }
@@ -24,6 +26,15 @@ def write_tree(tree: xr.DataTree, path: str | PathLike) -> None:
     contents = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
     with replacing(path) as temporary:
         temporary.write_bytes(contents)
+
+
+def _chunk_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Whole rows, which are copied at once. HDF5's own choice would gather the numbers one by one."""
+    lengths, room = [], CHUNK_NUMBERS
+    for length in reversed(shape):
+        lengths.append(min(length, room))
+        room = max(room // length, 1)
+    return tuple(reversed(lengths))
 
 
 @contextmanager

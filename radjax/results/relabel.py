@@ -34,11 +34,11 @@ def relabel(latent: np.ndarray, counts: np.ndarray, reported: int, reference: in
         low, centre, high = (ordered[..., int(share * ordered.shape[-1])] for share in (0.16, 0.5, 0.84))
         spread = np.maximum((high - low) / 2, 1e-6)
 
-    most = counts.max()
     places = np.full((len(latent), len(counts)), -1, np.int8 if len(latent) < 128 else np.int16)
 
     def assign(draws: slice) -> None:
-        places[:reported, draws] = _assign(latent[:most, :, draws], counts[draws], centre, spread)
+        used = latent[: max(counts[draws].max(), 1), :, draws]
+        places[:reported, draws] = _assign(used, counts[draws], centre, spread)
 
     over_chunks(assign, len(counts))
     crowded = np.flatnonzero(counts > reported)
@@ -50,11 +50,8 @@ def relabel(latent: np.ndarray, counts: np.ndarray, reported: int, reference: in
 
 def _assign(latent: np.ndarray, counts: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """The slot that each centre gets in each draw, or -1."""
-    offsets = (latent - centre[:, None, :, None]) / spread[:, None, :, None]
-    # A Student-t's cost: one far-off component must not push the others out of their places.
-    cost = (latent.shape[1] + 4) / 2 * np.log1p(np.einsum("cspd,cspd->csd", offsets, offsets) / 4)
-    cost += np.log(spread).sum(axis=1)[:, None, None]
-    cost = np.where(np.arange(len(latent))[:, None] < counts, cost, np.inf)
+    cost = np.stack([_cost(latent, *own) for own in zip(centre, spread, strict=True)])
+    np.copyto(cost, np.inf, where=np.arange(len(latent))[:, None] >= counts)
     chosen = np.where(counts > 0, cost.argmin(axis=1), -1)
     # Where every centre has a favourite of its own, that is already the best assignment.
     clashes = np.flatnonzero(((chosen[:, None] == chosen).sum(axis=(0, 1)) > len(centre)) & (counts > 0))
@@ -62,6 +59,12 @@ def _assign(latent: np.ndarray, counts: np.ndarray, centre: np.ndarray, spread: 
         draws = clashes[counts[clashes] == count]
         chosen[:, draws] = _cheapest(cost[:, :count, draws])
     return chosen
+
+
+def _cost(latent: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """A Student-t's, as slot × draw: one far-off component must not push the others out of their places."""
+    distance = sum(np.square((latent[:, i] - centre[i]) / spread[i]) for i in range(len(centre)))
+    return (len(centre) + 4) / 2 * np.log(1 + distance / 4) + np.log(spread).sum()
 
 
 def _cheapest(cost: np.ndarray) -> np.ndarray:

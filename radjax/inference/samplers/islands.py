@@ -104,7 +104,9 @@ class Islands:
             particles = islands.pop(0).particles
             chosen = ((np.arange(end - first) + rng.random()) * (self.size / max(end - first, 1))).astype(int)
             components, shared, live = particles.position
-            flat[:, first:end] = np.concatenate([components.reshape(-1, self.size), shared])[:, chosen]
+            flat[:, first:end] = np.concatenate([components.reshape(-1, self.size), shared]).take(
+                chosen, axis=1
+            )
             count[first:end], log_likelihood[first:end] = live[chosen], particles.log_likelihood[chosen]
         warnings = nan_warning(tally[:, 2].sum())
         return Samples(
