@@ -18,6 +18,7 @@ SUITES = [
     "field",
     "safety",
     "large",
+    "batches",
     "sweeps",
     "planning",
     "runtime",

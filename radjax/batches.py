@@ -11,7 +11,15 @@ import jax
 import numpy as np
 
 from radjax.errors import SamplingError
-from radjax.inference.batched import Pooled, block_length, first_target, island_size, moves_of, temper_block
+from radjax.inference.batched import (
+    PARTICLES,
+    Pooled,
+    block_length,
+    first_target,
+    island_size,
+    moves_of,
+    temper_block,
+)
 from radjax.inference.population import acceptance_rates
 from radjax.inference.samplers.islands import ISLANDS, MAX_STAGES
 from radjax.inference.samples import Progress, Samples, nan_warning, nothing_possible
@@ -35,7 +43,7 @@ def infer_many(
     model: Model,
     data_sets: Iterable[Any],
     *,
-    particles: int = 1024,
+    particles: int = PARTICLES,
     seed: int = 0,
     device: str | None = None,
     precision: str | None = None,
@@ -62,8 +70,21 @@ def infer_many(
         >>> results = radjax.infer_many(model, spectra)
         >>> [result.count for result in results]
     """
+    models = with_each(capped(model), data_sets)
+    return infer_each(models, particles, seed, device, precision, progress)
+
+
+def infer_each(
+    models: Sequence[Model],
+    particles: int = PARTICLES,
+    seed: int = 0,
+    device: str | None = None,
+    precision: str | None = None,
+    progress: Progress | None = None,
+) -> list[Result]:
+    """`infer_many` for models that have a cap on the count, and differ only in the numbers of their data."""
     require_seed(seed)
-    models, size = with_each(capped(model), data_sets), island_size(particles)
+    size = island_size(particles)
     runs = [_Run(number, own, chosen_precision(own, precision)) for number, own in enumerate(models)]
     batch = _Batch(size, int(seed), len(runs), progress or (lambda share: None), {})
     while runs:

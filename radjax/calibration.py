@@ -4,14 +4,16 @@ If parameters come from the prior and data from the likelihood, then the rank of
 quantity among the posterior's draws is uniform. A wrong likelihood or a failing sampler breaks that.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from radjax.batches import infer_each
 from radjax.errors import InputError
 from radjax.infer import infer
+from radjax.model.checks import capped
 from radjax.model.model import Model
 from radjax.results.estimates import CREDIBILITY, align
 from radjax.results.predictive import prior_predictive
@@ -64,9 +66,11 @@ def calibrate(model: Model, runs: int = 100, *, seed: int = 0, **options: Any) -
 
     Args:
         model: One from `radjax.from_numpyro`, or a `Model` with `observe`.
-        runs: How many data sets. Each costs one `radjax.infer`.
+        runs: How many data sets. They go through `radjax.infer_many`, and any that does not converge there
+            through `radjax.infer`.
         seed: Of the data sets and the runs.
-        options: For `radjax.infer`, such as `particles`.
+        options: For `radjax.infer`, such as `particles`. With `method`, or another that `infer_many` lacks,
+            every data set goes through `infer`.
 
     Example:
         >>> radjax.calibrate(model, 200).passed
@@ -77,15 +81,24 @@ def calibrate(model: Model, runs: int = 100, *, seed: int = 0, **options: Any) -
     observed = [
         name for name in model.data if name in truths and name not in {**model.component, **model.shared}
     ]
+    data_sets = [model.data | {name: truths[name][run] for name in observed} for run in range(runs)]
     ranks: dict[str, list[float]] = {}
-    for run in range(runs):
-        data = model.data | {name: truths[name][run] for name in observed}
-        result = infer(replace(model, data=data), seed=seed * runs + run, **options)
+    for run, result in enumerate(_results(model, data_sets, seed, options)):
         truth = _quantities(result, {name: values[run][None, None] for name, values in truths.items()})
         for name, draws in _quantities(result, result.draws).items():
             below, at_most = np.mean(draws < truth[name]), np.mean(draws <= truth[name])
             ranks.setdefault(name, []).append(float(rng.uniform(below, at_most)))
     return Calibration({name: np.array(own) for name, own in ranks.items()})
+
+
+def _results(model: Model, data_sets: list[dict], seed: int, options: dict[str, Any]) -> Iterator[Result]:
+    """As one batch, unless the options ask for a sampler. `infer` takes those that do not converge."""
+    models = [replace(capped(model), data=data) for data in data_sets]
+    is_batched = options.keys() <= {"particles", "device", "precision"}
+    batch = infer_each(models, seed=seed, **options) if is_batched else []
+    for run, own in enumerate(models):
+        is_done = is_batched and batch[run].diagnostics["converged"]
+        yield batch[run] if is_done else infer(own, seed=seed * len(models) + run, **options)
 
 
 def _quantities(result: Result, draws: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

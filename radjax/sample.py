@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from radjax.errors import InputError
-from radjax.inference.batched import first_target, island_size, temper
+from radjax.inference.batched import PARTICLES, first_target, island_size, temper
 from radjax.inference.samplers.base import require_whole
 from radjax.inference.target import Target
 from radjax.model.checks import allowed_shares, capped
@@ -48,7 +48,7 @@ def sample(
     model: Model,
     *,
     data: Any = None,
-    particles: int = 1024,
+    particles: int = PARTICLES,
     passes: int = 4,
     max_stages: int = 200,
 ) -> Sample:

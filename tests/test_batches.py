@@ -22,8 +22,12 @@ BINOMIAL = stats.binom(3, 0.5).pmf(range(4))
 LIMIT = stats.t(7).isf(1e-4)  # An error from eight islands is itself uncertain.
 
 
-def log_likelihood(scene, total):
-    return dist.Normal(jnp.sum(scene.components["term"] * scene.live), NOISE).log_prob(total)
+def observe(scene, data):
+    return {"y": dist.Normal(jnp.sum(scene.components["term"] * scene.live), NOISE)}
+
+
+def log_likelihood(scene, data):
+    return observe(scene, data)["y"].log_prob(data["y"])
 
 
 def terms(total, noise=NOISE):
@@ -32,7 +36,13 @@ def terms(total, noise=NOISE):
     numpyro.sample("y", dist.Normal(jnp.sum(term * live), noise), obs=total)
 
 
-MODEL = radjax.Model(log_likelihood, component={"term": "normal(0, 1)"}, count="binomial(3, 0.5)", data=0.0)
+MODEL = radjax.Model(
+    log_likelihood, component={"term": "normal(0, 1)"}, count="binomial(3, 0.5)", observe=observe
+)
+
+
+def measured(totals):
+    return [{"y": np.array(total, float)} for total in totals]
 
 
 def exact(total, prior=BINOMIAL):
@@ -69,7 +79,7 @@ def test_sample_is_exact_under_jit_and_vmap_and_says_when_its_stages_ran_out():
 
 @pytest.fixture(scope="module")
 def results():
-    return radjax.infer_many(MODEL, TOTALS)
+    return radjax.infer_many(MODEL, measured(TOTALS))
 
 
 @pytest.mark.slow
@@ -83,7 +93,7 @@ def test_every_result_is_exact_within_its_errors(results):
         [result.count_log_evidence_error[2] for result in results],
     )
     for result, total, own in zip(results, TOTALS, probabilities, strict=True):
-        assert result.problem.data == total
+        assert result.problem.data["y"] == total
         assert own[result.count] > own.max() - 0.1
         assert "not converged" not in result.headline()
 
@@ -91,17 +101,17 @@ def test_every_result_is_exact_within_its_errors(results):
 @pytest.mark.slow
 def test_a_result_depends_on_its_seed_and_place_alone(results):
     shares = []
-    again = radjax.infer_many(MODEL, TOTALS[:2], progress=shares.append)
+    again = radjax.infer_many(MODEL, measured(TOTALS[:2]), progress=shares.append)
     assert [result.log_evidence for result in again] == [result.log_evidence for result in results[:2]]
     assert shares[-1] == 1
-    assert radjax.infer_many(MODEL, TOTALS[:1], seed=1)[0].log_evidence != results[0].log_evidence
+    assert radjax.infer_many(MODEL, measured(TOTALS[:1]), seed=1)[0].log_evidence != results[0].log_evidence
     assert radjax.infer_many(MODEL, []) == []
 
 
 @pytest.mark.slow
 def test_islands_that_disagree_get_more_effort_and_then_say_so(monkeypatch):
     monkeypatch.setattr("radjax.inference.batched.MOST_EVIDENCE_ERROR", 0)
-    (result,) = radjax.infer_many(MODEL, TOTALS[:1])
+    (result,) = radjax.infer_many(MODEL, measured(TOTALS[:1]))
     assert result.diagnostics["revisions"] == ["islands disagree"] * 2
     assert result.headline().endswith("(not converged)")
     assert "use more particles" in result.warnings[0]
@@ -111,7 +121,7 @@ def test_islands_that_disagree_get_more_effort_and_then_say_so(monkeypatch):
 def test_only_a_count_that_presses_on_the_cap_gets_a_higher_one():
     prior = stats.binom(6, 0.1).pmf(range(7))
     model = replace(MODEL, count=prior, max_count=3, widen_to=6)
-    easy, hard = radjax.infer_many(model, np.array([0.0, 5.0]))
+    easy, hard = radjax.infer_many(model, measured([0, 5]))
     assert (easy.problem.max_count, hard.problem.max_count) == (3, 6)
     for result, total in ((easy, 0), (hard, 5)):
         assert abs(result.log_evidence - exact(total, prior)[0]) < LIMIT * result.log_evidence_error
@@ -120,7 +130,13 @@ def test_only_a_count_that_presses_on_the_cap_gets_a_higher_one():
 @pytest.mark.slow
 def test_a_data_set_with_no_answer_is_named():
     with pytest.raises(radjax.SamplingError, match=r"`data_sets\[1\]`, the likelihood is zero or NaN"):
-        radjax.infer_many(MODEL, np.array([0, np.nan]))
+        radjax.infer_many(MODEL, measured([0, np.nan]))
+
+
+@pytest.mark.slow
+def test_calibration_runs_as_a_batch(monkeypatch):
+    monkeypatch.delattr("radjax.calibration.infer")
+    assert radjax.calibrate(replace(MODEL, data={"y": np.array(0.0)}), 40).passed
 
 
 def test_new_arguments_reach_a_numpyro_function_and_its_observed_sites():

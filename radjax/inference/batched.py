@@ -42,7 +42,7 @@ from radjax.runtime.random_numbers import as_key
 EFFECTIVE_SHARE, PILOT_SHARE = 0.85, 0.6
 # The largest standard errors with which islands agree: of the log evidence, and of a count's probability.
 MOST_EVIDENCE_ERROR, MOST_COUNT_ERROR = 0.3, 0.05
-FEWEST_PARTICLES = 16 * ISLANDS
+PARTICLES, FEWEST_PARTICLES = 1024, 16 * ISLANDS
 
 
 class Pooled(NamedTuple):
