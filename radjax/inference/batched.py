@@ -8,6 +8,7 @@ tempers from the prior by itself, so what one misses shows as a disagreement wit
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ from radjax.inference.moves.lead_step import lead_step
 from radjax.inference.moves.metropolis import Move
 from radjax.inference.moves.random_walk import nudge_component, nudge_shared
 from radjax.inference.moves.split_merge import split_or_merge
-from radjax.inference.population import Tally, particles_at_once
+from radjax.inference.population import Tally, join_blocks, particles_at_once
 from radjax.inference.samplers.islands import ISLANDS, evidence_error
 from radjax.inference.sampling import MAX_PARTICLES
 from radjax.inference.target import Target
@@ -42,6 +43,7 @@ from radjax.runtime.random_numbers import as_key
 EFFECTIVE_SHARE, PILOT_SHARE = 0.85, 0.6
 # The largest standard errors with which islands agree: of the log evidence, and of a count's probability.
 MOST_EVIDENCE_ERROR, MOST_COUNT_ERROR = 0.3, 0.05
+PILOTS = 2  # Islands that run first, to place the leads.
 PARTICLES, FEWEST_PARTICLES = 1024, 16 * ISLANDS
 
 
@@ -92,27 +94,39 @@ def moves_of(spec: StaticSpec) -> tuple[Move, ...]:
 
 def temper(words: UInt32[Array, " word"], target: Target, passes: Any, stages: Any, *, size: int) -> Pooled:
     """Run islands of `size` particles for up to `stages` stages, each of up to `passes` passes of moves."""
-    moves, own = moves_of(target.model.spec), jax.random.bits(as_key(words), (ISLANDS + 3, 2), jnp.uint32)
+    moves, (island_key, fitting_key, pooling_key) = (
+        moves_of(target.model.spec),
+        jax.random.split(as_key(words), 3),
+    )
 
-    def run(words: Array, size: int, pace: smc.Pace, guide_for: Callable[[smc.Island], Guide]) -> smc.Island:
-        return jax.lax.while_loop(
-            lambda island: island.schedule.is_running(stages),
-            lambda island: smc.next_stage(island, target._replace(guide=guide_for(island)), moves, pace),
-            smc.start.function(words, target, size=size, moves=moves)[0],
-        )
+    def run_island(guide: Guide, is_pilot: Array, own: tuple[Array, Array]) -> smc.Island:
+        own_words, own_stages = own
+        pace = smc.Pace(jnp.where(is_pilot, PILOT_SHARE, EFFECTIVE_SHARE), passes)  # type: ignore[arg-type]
 
-    def fitted(island: smc.Island) -> Guide:
-        key = jax.random.fold_in(as_key(own[0]), island.schedule.stages)
-        return fit_leads(key, target.guide, island.particles.position)
+        def stage(island: smc.Island) -> smc.Island:
+            # Leads fitted to the very particles that they move bias the evidence, so only a pilot does that.
+            leads = jax.lax.cond(
+                is_pilot,
+                lambda: fit_leads(
+                    jax.random.fold_in(fitting_key, island.passes), guide, island.particles.position
+                ),
+                lambda: tempered_leads(guide, island.schedule.beta),
+            )
+            return smc.next_stage(island, target._replace(guide=leads), moves, pace)
 
-    # Leads that were fitted to the very particles that they move would bias the evidence, by tenths of a nat.
-    guide = fitted(run(own[1], 2 * size, smc.Pace(PILOT_SHARE, passes), fitted))
+        first, _ = smc.start.function(own_words, target, size=size, moves=moves)
+        return jax.lax.while_loop(lambda island: island.schedule.is_running(own_stages), stage, first)
 
-    def run_island(words: Array) -> smc.Island:
-        pace = smc.Pace(EFFECTIVE_SHARE, passes)
-        return run(words, size, pace, lambda island: tempered_leads(guide, island.schedule.beta))
+    def run_round(guide: Guide, is_pilot: Array) -> tuple[Guide, smc.Island]:
+        keys = jax.random.bits(jax.random.fold_in(island_key, is_pilot), (ISLANDS, 2), jnp.uint32)
+        own_stages = jnp.where(is_pilot & (jnp.arange(ISLANDS) >= PILOTS), 0, stages)
+        islands = _over(partial(run_island, guide, is_pilot), (keys, own_stages))
+        pilots = jax.tree.map(lambda array: join_blocks(array[:PILOTS]), islands.particles.position)
+        return fit_leads(fitting_key, guide, pilots), islands
 
-    return _pool(as_key(own[2]), _over(run_island, own[3:]))
+    # As two turns of one loop, the pilots and the islands are compiled once.
+    _, rounds = jax.lax.scan(run_round, target.guide, jnp.array([True, False]))
+    return _pool(pooling_key, jax.tree.map(lambda array: array[1], rounds))
 
 
 @Program
@@ -139,9 +153,9 @@ def _pool(key: Array, islands: smc.Island) -> Pooled:
     size, shares = log_likelihood.shape[1], jax.nn.softmax(logs)
     survivors, log_evidence = reweight(key, logs.repeat(size))
 
-    def chosen(array: Array) -> Array:
-        return jnp.concatenate(list(array), axis=-1).take(survivors, axis=-1, mode="clip")
-
+    draws = jax.tree.map(
+        lambda array: join_blocks(array).take(survivors, -1, mode="clip"), (position, log_likelihood)
+    )
     is_count = position.count[:, None] == jnp.arange(position.components.shape[1] + 1)[:, None]
     frequencies = is_count.mean(axis=-1, dtype=logs.dtype)
     probabilities = jnp.sum(shares[:, None] * frequencies, axis=0)
@@ -149,7 +163,7 @@ def _pool(key: Array, islands: smc.Island) -> Pooled:
     variance = jnp.maximum(frequencies.var(axis=0, ddof=1), probabilities * (1 - probabilities) / size)
     r_hat = blackjax().diagnostics.potential_scale_reduction(log_likelihood - log_likelihood.max())
     return Pooled(
-        *jax.tree.map(chosen, (position, log_likelihood)),
+        *draws,
         log_evidence=log_evidence,
         log_evidence_error=evidence_error(logs),
         count_probabilities=probabilities,

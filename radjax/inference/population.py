@@ -64,7 +64,7 @@ def draw_population(key: PRNGKeyArray, target: Target, size: int) -> Particle:
         particle = target.evaluate(position)
         return particle._replace(log_likelihood=jnp.where(kept, particle.log_likelihood, -jnp.inf))
 
-    return jax.tree.map(_join_blocks, jax.lax.map(draw_block, jnp.arange(size // block)))
+    return jax.tree.map(join_blocks, jax.lax.map(draw_block, jnp.arange(size // block)))
 
 
 def apply_moves(
@@ -118,5 +118,6 @@ def acceptance_rates(tally: np.ndarray, moves: Sequence[Callable]) -> dict[str, 
     return {name: float(row[1] / row[0]) for name, row in zip(names, tally, strict=True) if row[0]}
 
 
-def _join_blocks(blocks: Array) -> Array:
+def join_blocks(blocks: Array) -> Array:
+    """Blocks on a first axis as one population, end to end on the last."""
     return jnp.moveaxis(blocks, 0, -2).reshape(*blocks.shape[1:-1], len(blocks) * blocks.shape[-1])
