@@ -30,7 +30,8 @@ def _as_array(leaf: Any) -> Any:
 
 
 def _require_alike(data: Any, first: Any, number: int) -> None:
-    if (own := jax.tree.structure(data)) != (wanted := jax.tree.structure(first)):
+    own: Any = jax.tree.structure(data)
+    if own != (wanted := jax.tree.structure(first)):
         raise InputError(
             f"`data_sets[{number}]` has the structure {own!s:.200} and the first has {wanted!s:.200}; "
             "give all the same, with arrays in place of lists of numbers."

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -31,7 +32,8 @@ class Viewed(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-class ByName(NamedTuple):
+@dataclass(frozen=True)
+class ByName:
     """A function of a scene and the data: every quantity by name, NaN in an empty slot, and `LOG_WEIGHT`."""
 
     values: Callable[[Scene, Any], dict[str, Any]]  # See `View`.

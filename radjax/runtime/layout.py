@@ -50,6 +50,7 @@ def _evaluate(program: Any, arguments: list[_Value], size: int) -> list[_Value]:
 
 
 def _apply(step: JaxprEqn, operands: list[_Value], size: int) -> list[_Value]:
+    like: Any = step.outvars[0].aval if step.outvars else None
     name, arrays = step.primitive.name, [operand.array for operand in operands]
 
     def bind(*arrays: Array) -> list[Array]:
@@ -61,9 +62,9 @@ def _apply(step: JaxprEqn, operands: list[_Value], size: int) -> list[_Value]:
     if name == "jit":
         return _evaluate(step.params["jaxpr"], operands, size)
     if name in BROADCASTING:
-        outcome = bind(*(_spread(operand, step.outvars[0].aval.shape, size) for operand in operands))
+        outcome = bind(*(_spread(operand, like.shape, size) for operand in operands))
     elif name == "dot_general" and _is_short_product(step, operands):
-        outcome = [(arrays[0] * arrays[1]).sum(axis=-2, dtype=step.outvars[0].aval.dtype)]
+        outcome = [(arrays[0] * arrays[1]).sum(axis=-2, dtype=like.dtype)]
     else:
         axes = tuple(-1 if operand.is_batched else None for operand in operands)
         outcome = jax.vmap(bind, in_axes=axes, out_axes=-1)(*arrays)

@@ -153,7 +153,8 @@ class Arguments(NamedTuple):
     @classmethod
     def of(cls, by_key: Mapping[Any, Any]) -> "Arguments":
         """From one mapping that has the positional ones under their numbers."""
-        return cls(*({key: by_key[key] for key in by_key if isinstance(key, kind)} for kind in (int, str)))
+        parts: Any = ({key: by_key[key] for key in by_key if isinstance(key, kind)} for kind in (int, str))
+        return cls(*parts)
 
     def by_key(self) -> dict[int | str, Any]:
         return {**self.positional, **self.keywords}  # type: ignore[dict-item]
