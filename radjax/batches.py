@@ -191,6 +191,7 @@ def _as_samples(pooled: Pooled, target: Target) -> Samples:
         "stages": int(pooled.stages),
         "sweeps": int(pooled.passes),
         "acceptance": acceptance_rates(pooled.tally, moves_of(target.model.spec)),
+        "count_error": float(pooled.count_errors.max()),
         "r_hat": float(pooled.r_hat),
         "converged": bool(pooled.is_converged),
     }

@@ -1,8 +1,7 @@
 """A whole run as one pure function: islands of SMC from the prior, pooled and compared on the device.
 
-Nothing here returns to the host, so data sets can be a batch axis. There is no search for modes. A pilot
-population, which is thrown away, shows where components lie. That only shapes the islands' proposals: each
-tempers from the prior by itself, so what one misses shows as a disagreement with the others.
+Nothing here returns to the host, so data sets can be a batch axis. There is no search for modes. Each island
+learns its proposals from a pilot of its own, so what one misses shows as a disagreement with the others.
 """
 
 import math
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, UInt32
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
 from radjax.errors import InputError
 from radjax.inference import smc
@@ -43,7 +42,6 @@ from radjax.runtime.random_numbers import as_key
 EFFECTIVE_SHARE, PILOT_SHARE = 0.85, 0.6
 # The largest standard errors with which islands agree: of the log evidence, and of a count's probability.
 MOST_EVIDENCE_ERROR, MOST_COUNT_ERROR = 0.3, 0.05
-PILOTS = 2  # Islands that run first, to place the leads.
 PARTICLES, FEWEST_PARTICLES = 1024, 16 * ISLANDS
 
 
@@ -94,39 +92,40 @@ def moves_of(spec: StaticSpec) -> tuple[Move, ...]:
 
 def temper(words: UInt32[Array, " word"], target: Target, passes: Any, stages: Any, *, size: int) -> Pooled:
     """Run islands of `size` particles for up to `stages` stages, each of up to `passes` passes of moves."""
-    moves, (island_key, fitting_key, pooling_key) = (
-        moves_of(target.model.spec),
-        jax.random.split(as_key(words), 3),
-    )
+    pooling_key, key = jax.random.split(as_key(words))
+    run = partial(_island, target=target, passes=passes, stages=stages, size=size)
+    return _pool(pooling_key, _over(run, jax.random.split(key, ISLANDS)))
 
-    def run_island(guide: Guide, is_pilot: Array, own: tuple[Array, Array]) -> smc.Island:
-        own_words, own_stages = own
+
+def _island(key: PRNGKeyArray, target: Target, passes: Any, stages: Any, size: int) -> smc.Island:
+    """Temper a pilot, and then the island with the pilot's leads.
+
+    Leads that are fitted to the very particles that they move bias the evidence, so only the pilot has those.
+    """
+    moves, (key, fitting_key) = moves_of(target.model.spec), jax.random.split(key)
+
+    def fitted(island: smc.Island) -> Guide:
+        return fit_leads(
+            jax.random.fold_in(fitting_key, island.passes), target.guide, island.particles.position
+        )
+
+    def run(guide: Guide, is_pilot: Array) -> tuple[Guide, smc.Island]:
         pace = smc.Pace(jnp.where(is_pilot, PILOT_SHARE, EFFECTIVE_SHARE), passes)  # type: ignore[arg-type]
 
         def stage(island: smc.Island) -> smc.Island:
-            # Leads fitted to the very particles that they move bias the evidence, so only a pilot does that.
             leads = jax.lax.cond(
-                is_pilot,
-                lambda: fit_leads(
-                    jax.random.fold_in(fitting_key, island.passes), guide, island.particles.position
-                ),
-                lambda: tempered_leads(guide, island.schedule.beta),
+                is_pilot, fitted, lambda now: tempered_leads(guide, now.schedule.beta), island
             )
             return smc.next_stage(island, target._replace(guide=leads), moves, pace)
 
-        first, _ = smc.start.function(own_words, target, size=size, moves=moves)
-        return jax.lax.while_loop(lambda island: island.schedule.is_running(own_stages), stage, first)
+        words = jax.random.bits(jax.random.fold_in(key, is_pilot), (2,), jnp.uint32)
+        first, _ = smc.start.function(words, target, size=size, moves=moves)
+        last = jax.lax.while_loop(lambda island: island.schedule.is_running(stages), stage, first)
+        return fitted(last), last
 
-    def run_round(guide: Guide, is_pilot: Array) -> tuple[Guide, smc.Island]:
-        keys = jax.random.bits(jax.random.fold_in(island_key, is_pilot), (ISLANDS, 2), jnp.uint32)
-        own_stages = jnp.where(is_pilot & (jnp.arange(ISLANDS) >= PILOTS), 0, stages)
-        islands = _over(partial(run_island, guide, is_pilot), (keys, own_stages))
-        pilots = jax.tree.map(lambda array: join_blocks(array[:PILOTS]), islands.particles.position)
-        return fit_leads(fitting_key, guide, pilots), islands
-
-    # As two turns of one loop, the pilots and the islands are compiled once.
-    _, rounds = jax.lax.scan(run_round, target.guide, jnp.array([True, False]))
-    return _pool(pooling_key, jax.tree.map(lambda array: array[1], rounds))
+    # As two turns of one loop, the pilot and the island are compiled once.
+    _, both = jax.lax.scan(run, target.guide, jnp.array([True, False]))
+    return jax.tree.map(lambda array: array[1], both)
 
 
 @Program

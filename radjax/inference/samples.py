@@ -37,8 +37,8 @@ class Samples:
     mean_log_likelihood: float | None = None  # Over all counts.
     power: float = 1.0  # The posterior and the evidence are those of the likelihood to this power.
     guide_is_poor: bool = False  # The run stopped early, and these draws only show where to search further.
-    is_timed: bool = False  # The run ends at a time limit if its own test is not passed before.
     are_independent: bool = False  # As weighted draws are. Their chains are mere slices, with no R-hat.
+    is_timed: bool = False  # The run ends at a time limit, unless it passes its own test before.
 
     @cached_property
     def all_diagnostics(self) -> dict[str, Any]:
