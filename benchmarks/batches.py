@@ -17,7 +17,7 @@ from radjax.radiation.survey.geography import Frame
 from tests.cases import THREE_FREE
 
 ENERGY, NOISE = np.linspace(0, 10, 100), 0.3
-DATA_SETS, COMPARED = 1000, 40
+DATA_SETS, COMPARED = 1000, 20
 
 
 def log_likelihood(scene: radjax.Scene, spectrum: np.ndarray) -> object:

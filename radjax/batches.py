@@ -13,7 +13,6 @@ import numpy as np
 from radjax.errors import SamplingError
 from radjax.inference.batched import (
     PARTICLES,
-    Pooled,
     block_length,
     first_target,
     island_size,
@@ -157,8 +156,8 @@ class _Batch:
         self.progress(len(self.results) / self.total)
         return following
 
-    def _check(self, run: _Run, target: Target, pooled: Pooled) -> list[_Run]:
-        """Keep the run's result, or return the run that must follow it."""
+    def _check(self, run: _Run, target: Target, pooled: Any) -> list[_Run]:
+        """Keep the result of a `Pooled` in NumPy, or return the run that must follow it."""
         model, precision = run.model, target.model.tables.dtype.name
         if not np.isfinite(pooled.log_evidence):
             raise SamplingError(f"for `data_sets[{run.number}]`, {nothing_possible()}")
@@ -183,7 +182,7 @@ class _Batch:
         return []
 
 
-def _as_samples(pooled: Pooled, target: Target) -> Samples:
+def _as_samples(pooled: Any, target: Target) -> Samples:
     components, shared, count = pooled.position
     diagnostics = {
         "particles": len(count),

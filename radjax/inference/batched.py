@@ -131,7 +131,7 @@ def _island(key: PRNGKeyArray, target: Target, passes: Any, stages: Any, size: i
 @Program
 def temper_block(block: tuple[Array, Target], passes: Any, stages: Any, *, size: int) -> Pooled:
     """`temper` for keys and targets that are stacked on a first axis."""
-    return _over(lambda own: temper(*own, passes, stages, size=size), block)
+    return _over(lambda own: temper(own[0], own[1], passes, stages, size=size), block)
 
 
 def block_length(spec: StaticSpec, size: int, runs: int) -> int:
@@ -152,7 +152,7 @@ def _pool(key: Array, islands: smc.Island) -> Pooled:
     size, shares = log_likelihood.shape[1], jax.nn.softmax(logs)
     survivors, log_evidence = reweight(key, logs.repeat(size))
 
-    draws = jax.tree.map(
+    chosen, chosen_log_likelihood = jax.tree.map(
         lambda array: join_blocks(array).take(survivors, -1, mode="clip"), (position, log_likelihood)
     )
     is_count = position.count[:, None] == jnp.arange(position.components.shape[1] + 1)[:, None]
@@ -162,7 +162,8 @@ def _pool(key: Array, islands: smc.Island) -> Pooled:
     variance = jnp.maximum(frequencies.var(axis=0, ddof=1), probabilities * (1 - probabilities) / size)
     r_hat = blackjax().diagnostics.potential_scale_reduction(log_likelihood - log_likelihood.max())
     return Pooled(
-        *draws,
+        position=chosen,
+        log_likelihood=chosen_log_likelihood,
         log_evidence=log_evidence,
         log_evidence_error=evidence_error(logs),
         count_probabilities=probabilities,
