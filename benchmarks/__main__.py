@@ -20,6 +20,7 @@ SUITES = [
     "safety",
     "spectra",
     "large",
+    "batches",
     "sweeps",
     "planning",
     "runtime",

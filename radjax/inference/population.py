@@ -40,11 +40,16 @@ def default_moves(spec: StaticSpec, guided: bool = True) -> tuple[Move, ...]:
     return (jump, orbit, *jumps, orbit, *local, *shared, *spec.moves, orbit)
 
 
-def block_size(spec: StaticSpec, particles: int) -> int:
-    """How many particles are evaluated at once: within a CPU's cache, or enough to fill a GPU."""
+def particles_at_once(spec: StaticSpec) -> int:
+    """The most that are evaluated at once: within a CPU's cache, or enough to fill a GPU."""
     room = 2**19 if on_cpu() else device_bytes() // 128
     # Where the likelihood is expensive, filling the vector lanes matters more than the nearest cache.
-    most = max(room // spec.work, min(8 * room // spec.work, 128), 1)
+    return max(room // spec.work, min(8 * room // spec.work, 128), 1)
+
+
+def block_size(spec: StaticSpec, particles: int) -> int:
+    """The largest block within that limit into which these particles divide."""
+    most = particles_at_once(spec)
     return next(size for size in range(min(most, particles), 0, -1) if particles % size == 0)
 
 
@@ -59,7 +64,7 @@ def draw_population(key: PRNGKeyArray, target: Target, size: int) -> Particle:
         particle = target.evaluate(position)
         return particle._replace(log_likelihood=jnp.where(kept, particle.log_likelihood, -jnp.inf))
 
-    return jax.tree.map(_join_blocks, jax.lax.map(draw_block, jnp.arange(size // block)))
+    return jax.tree.map(join_blocks, jax.lax.map(draw_block, jnp.arange(size // block)))
 
 
 def apply_moves(
@@ -113,5 +118,6 @@ def acceptance_rates(tally: np.ndarray, moves: Sequence[Callable]) -> dict[str, 
     return {name: float(row[1] / row[0]) for name, row in zip(names, tally, strict=True) if row[0]}
 
 
-def _join_blocks(blocks: Array) -> Array:
+def join_blocks(blocks: Array) -> Array:
+    """Blocks on a first axis as one population, end to end on the last."""
     return jnp.moveaxis(blocks, 0, -2).reshape(*blocks.shape[1:-1], len(blocks) * blocks.shape[-1])
