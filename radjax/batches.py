@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from radjax.errors import SamplingError
+from radjax.infer import infer
 from radjax.inference.batched import (
     PARTICLES,
     block_length,
@@ -51,8 +52,8 @@ def infer_many(
     """Infer one model from each of many data sets of one shape, in far less time than one by one.
 
     Each is sampled by tempered SMC on eight independent islands. One whose islands disagree runs again with
-    more moves, and if they still do, its headline says "not converged". There is no search for modes, so a
-    model with very narrow ones needs `radjax.infer`.
+    more moves, and if they still do, its headline says "not converged". One in which scans keep finding a
+    mode that the islands missed goes to `radjax.infer`, whose search is far wider.
 
     Args:
         model: The priors and the likelihood.
@@ -91,6 +92,11 @@ def infer_each(
         runs = [run for run in runs if run.program != runs[0].program]
         with placed(device, alike[0].precision), explaining_failures():
             runs += batch.sample(alike)
+    for number in sorted(set(range(len(models))) - batch.results.keys()):
+        result = infer(models[number], particles=particles, seed=seed, device=device, precision=precision)
+        result.diagnostics["revisions"].insert(0, str(Status.MISSED_MODE))
+        batch.results[number] = result
+        batch.progress(len(batch.results) / len(models))
     return [batch.results[number] for number in range(len(models))]
 
 
@@ -157,7 +163,7 @@ class _Batch:
         return following
 
     def _check(self, run: _Run, target: Target, pooled: Any) -> list[_Run]:
-        """Keep the result of a `Pooled` in NumPy, or return the run that must follow it."""
+        """Keep the result of a NumPy `Pooled`, or return the next run; with neither, `infer` takes over."""
         model, precision = run.model, target.model.tables.dtype.name
         if not np.isfinite(pooled.log_evidence):
             raise SamplingError(f"for `data_sets[{run.number}]`, {nothing_possible()}")
@@ -170,6 +176,8 @@ class _Batch:
             return [run.again(Status.COUNT_AT_LIMIT, model=model.widened())]
         if not pooled.is_converged and run.reruns + 1 < len(PASSES):
             return [run.again(Status.ISLANDS_DISAGREE)]
+        if pooled.has_missed_a_mode:
+            return []
         result = summarise(model, target.model, _as_samples(pooled, target))
         may_rise = run.precision is None and precision == "float32"
         if may_rise and is_unresolved(model, result.estimates, pooled.log_likelihood):

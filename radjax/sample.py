@@ -31,7 +31,8 @@ class Sample(NamedTuple):
             infinity or NaN if no draw of the prior is possible.
         log_evidence_error: Its Monte Carlo standard error.
         is_finished: Whether tempering reached the posterior. If not, raise `max_stages`.
-        is_converged: Whether it did, and the islands agree. If not, raise `passes` or `particles`.
+        is_converged: Whether it did, the islands agree, and a scan found no mode that they missed.
+            If not, raise `passes` or `particles`, or use `radjax.infer`.
     """
 
     draws: dict[str, Array]

@@ -195,3 +195,19 @@ def test_vmap_last_computes_what_vmap_does():
     tree = {"place": rng.random((3, 7)), "live": rng.random((3, 7)) < 0.5, "floor": rng.random(7)}
     for own in (function, lambda _: jnp.ones(2)):
         np.testing.assert_allclose(jax.jit(vmap_last(own))(tree), jax.jit(jax.vmap(own, -1, -1))(tree), 1e-5)
+
+
+def test_a_narrow_mode_that_every_island_missed_is_noticed_by_the_scan():
+    """A spike in 1 / 4,000 of the prior raises the probability of one component from 0.5 to 0.75."""
+
+    def spiked(scene, data):
+        is_hit = jnp.abs(scene.components["place"] - 0.3) < 1 / 8000
+        return jnp.sum(scene.live * is_hit) * np.log(8000) * data
+
+    model = radjax.Model(spiked, component={"place": "uniform(0, 1)"}, count=[0.5, 0.5], data=np.ones(()))
+    each = jax.jit(jax.vmap(lambda key, data: radjax.sample(key, model, data=data, passes=1)))
+    found = each(jax.random.split(jax.random.key(0), 8), np.arange(8) % 2 * 1.0)
+    is_right = np.abs(found.count_probabilities[:, 1] - np.array([0.5, 0.75] * 4)) < 0.1
+    assert np.all(found.is_converged[::2])
+    assert not np.all(is_right)
+    assert not np.any(found.is_converged & ~is_right)

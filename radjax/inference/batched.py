@@ -28,20 +28,22 @@ from radjax.inference.moves.split_merge import split_or_merge
 from radjax.inference.population import Tally, join_blocks, particles_at_once
 from radjax.inference.samplers.islands import ISLANDS, evidence_error
 from radjax.inference.sampling import MAX_PARTICLES
-from radjax.inference.target import Target
+from radjax.inference.target import Particle, Target
 from radjax.inference.tempering import reweight
 from radjax.model.checks import prepare
-from radjax.model.model import Model, StaticSpec
+from radjax.model.model import Model, StaticSpec, TracedModel
 from radjax.model.position import Position
 from radjax.runtime.devices import on_cpu
 from radjax.runtime.late_imports import blackjax
 from radjax.runtime.programs import Program
-from radjax.runtime.random_numbers import as_key
+from radjax.runtime.random_numbers import as_key, draw_noise
 
 # What reweighting must leave of the particles. Many short stages give smaller errors than a few long ones.
 EFFECTIVE_SHARE, PILOT_SHARE = 0.85, 0.6
 # The largest standard errors with which islands agree: of the log evidence, and of a count's probability.
 MOST_EVIDENCE_ERROR, MOST_COUNT_ERROR = 0.3, 0.05
+# Births for each particle, and the share of the evidence above which one of them shows a missed mode.
+SCANS, MOST_SCANNED = 32, 0.01
 PARTICLES, FEWEST_PARTICLES = 1024, 16 * ISLANDS
 
 
@@ -59,13 +61,18 @@ class Pooled(NamedTuple):
     stages: Int[Array, ""]
     passes: Int[Array, ""]
     tally: Tally
+    log_scanned: Float[Array, ""]  # See `_scan`.
+
+    @property
+    def has_missed_a_mode(self) -> Bool[Array, ""]:
+        return self.log_scanned > math.log(MOST_SCANNED)
 
     @property
     def is_converged(self) -> Bool[Array, ""]:
         is_exact = (self.log_evidence_error <= MOST_EVIDENCE_ERROR) & (
             self.count_errors.max() <= MOST_COUNT_ERROR
         )
-        return self.is_finished & is_exact & (self.r_hat <= CONVERGED)
+        return self.is_finished & is_exact & (self.r_hat <= CONVERGED) & ~self.has_missed_a_mode
 
 
 def first_target(model: Model) -> Target:
@@ -92,9 +99,34 @@ def moves_of(spec: StaticSpec) -> tuple[Move, ...]:
 
 def temper(words: UInt32[Array, " word"], target: Target, passes: Any, stages: Any, *, size: int) -> Pooled:
     """Run islands of `size` particles for up to `stages` stages, each of up to `passes` passes of moves."""
-    pooling_key, key = jax.random.split(as_key(words))
+    pooling_key, scanning_key, key = jax.random.split(as_key(words), 3)
     run = partial(_island, target=target, passes=passes, stages=stages, size=size)
-    return _pool(pooling_key, _over(run, jax.random.split(key, ISLANDS)))
+    islands = _over(run, jax.random.split(key, ISLANDS))
+    scans = _over(
+        lambda own: _scan(*own, target.model), (jax.random.split(scanning_key, ISLANDS), islands.particles)
+    )
+    return _pool(pooling_key, islands, scans.max())
+
+
+def _scan(key: PRNGKeyArray, particles: Particle, model: TracedModel) -> Array:
+    """Of many births from the prior, the log of the largest share of the evidence that one stands for.
+
+    A narrow mode that every island missed shows in no disagreement, but a single birth near it weighs a lot.
+    """
+    position, here = particles.position, particles.log_likelihood
+    if not model.spec.count_is_free:
+        return jnp.full((), -jnp.inf, here.dtype)
+    odds = model.log_count_prior(position.count + 1) - model.log_count_prior(position.count) - here
+    # The few draws that lack a known component would gain hugely by its birth, which is no news.
+    usual = jnp.bincount(position.count, length=model.spec.slots + 1).argmax()
+    odds = jnp.where(position.count >= usual, odds, -jnp.inf)
+
+    def births(key: PRNGKeyArray) -> Array:
+        born = position.append(draw_noise(key, len(model.spec.names), here.shape).normal)
+        gains = model.log_likelihood(born._replace(count=born.count.clip(max=model.spec.slots))) + odds
+        return jnp.where(gains < jnp.inf, gains, -jnp.inf).max()
+
+    return jax.lax.map(births, jax.random.split(key, SCANS)).max() - math.log(SCANS * len(here) * ISLANDS)
 
 
 def _island(key: PRNGKeyArray, target: Target, passes: Any, stages: Any, size: int) -> smc.Island:
@@ -145,7 +177,7 @@ def _over(function: Callable, stacked: Any) -> Any:
     return jax.lax.map(function, stacked) if on_cpu() else jax.vmap(function)(stacked)
 
 
-def _pool(key: Array, islands: smc.Island) -> Pooled:
+def _pool(key: Array, islands: smc.Island, log_scanned: Array) -> Pooled:
     """Resample all the particles, each island's in proportion to its evidence."""
     schedule, (position, log_likelihood, _) = islands.schedule, islands.particles
     logs = jnp.where(jnp.isnan(schedule.log_evidence), -jnp.inf, schedule.log_evidence)
@@ -173,4 +205,5 @@ def _pool(key: Array, islands: smc.Island) -> Pooled:
         stages=schedule.stages.max(),
         passes=islands.passes.max(),
         tally=islands.tally.sum(axis=0),
+        log_scanned=log_scanned,
     )

@@ -17,6 +17,7 @@ from radjax.results.result import Result
 # Quadrature nodes for a standard normal in the plane, as complex numbers: a Fibonacci lattice.
 _NODES = ndtri((np.outer(np.arange(610), [269, 153]) % 610 + 0.5) / 610) @ [1, 1j]
 NOTABLE = 0.03  # The share of its prior's upper end above which an elevation, cover or extent is listed.
+MOST_IN_DEGREES = 2**16  # Draws. Each costs a geodesic, and so many give a mean to 0.004 sd.
 THICK = 1.0  # Mean free paths of cover.
 
 
@@ -101,7 +102,8 @@ class Findings(Result):
         """With `lat` and `lon` in degrees, where there is a frame."""
         if (frame := self.frame) is not None:
             there = ~np.isnan(draws["x"])
-            lat, lon = frame.to_lat_lon_cloud(draws["x"][there], draws["y"][there])
+            some = slice(None, None, np.count_nonzero(there) // MOST_IN_DEGREES + 1)
+            lat, lon = frame.to_lat_lon_cloud(draws["x"][there][some], draws["y"][there][some])
             draws = draws | {"lat": lat, "lon": lon}
         return super()._estimates(draws)
 
