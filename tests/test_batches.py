@@ -197,6 +197,7 @@ def test_vmap_last_computes_what_vmap_does():
         np.testing.assert_allclose(jax.jit(vmap_last(own))(tree), jax.jit(jax.vmap(own, -1, -1))(tree), 1e-5)
 
 
+@pytest.mark.slow
 def test_a_narrow_mode_that_every_island_missed_is_noticed_by_the_scan():
     """A spike in 1 / 4,000 of the prior raises the probability of one component from 0.5 to 0.75."""
 

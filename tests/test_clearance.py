@@ -51,6 +51,7 @@ def test_soil_raises_the_limit_and_most_for_soft_gamma_rays(clean):
     assert np.all(np.diff(limits) > 0)
 
 
+@pytest.mark.slow
 def test_a_part_of_the_site_without_readings_is_not_shown():
     site = [(0, 0), (42, 0), (42, 14), (0, 14)]
     result = radjax.locate(radjax.simulate(**GRID), limit="3MBq", site=site, **GIVEN)
@@ -60,6 +61,7 @@ def test_a_part_of_the_site_without_readings_is_not_shown():
     assert result.plan(3).places[:, 0].min() > 14
 
 
+@pytest.mark.slow
 def test_sources_at_the_limit_are_found(clean):
     """Of 30 such sites 1.5 may pass; at that rate, more than 4 would in one study of sixty."""
     limit, rng = 1.001 * clean.clearance["detection_limit"], np.random.default_rng(0)
@@ -171,6 +173,7 @@ def test_a_plan_keeps_below_the_dose_rate(clean):
         replace(clean, problem=plain).plan(max_dose_rate=5)
 
 
+@pytest.mark.slow
 def test_the_update_command_adds_readings_and_overwrites_no_result(clean, tmp_path, monkeypatch):
     monkeypatch.setattr("radjax.cli.running.cache_compilations", lambda: None)
     monkeypatch.chdir(tmp_path)

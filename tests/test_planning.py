@@ -48,7 +48,7 @@ def test_gain_matches_closed_forms():
 def test_places_serve_both_sources_without_crowding(two):
     plan = two.plan(6, spacing=0)
     distances = np.linalg.norm(plan.places[:, None] - np.array(TRUTH)[:, :2], axis=-1)
-    assert set(distances[:2].argmin(axis=1)) == {0, 1}
+    assert set(distances[np.argsort(-plan.gains)[:2]].argmin(axis=1)) == {0, 1}
     assert len(np.unique(plan.places, axis=0)) == 6
     assert np.all(np.diff(plan.gains) <= 0)
     places = two.plan(6, spacing=15).places

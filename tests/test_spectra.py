@@ -57,6 +57,7 @@ def test_under_poisson_the_bands_are_independent_poisson_counts():
     assert float(value) == pytest.approx(exact.sum(), rel=1e-6)
 
 
+@pytest.mark.slow
 def test_the_residuals_carry_the_gradient_of_the_robust_likelihood():
     problem = pose(radjax.read_survey(two_sources()), None, Assumptions())
     model, scene = problem.to_model(), a_scene(problem, np.random.default_rng(1))

@@ -144,7 +144,7 @@ def test_files_taken_together_each_have_an_efficiency_and_a_background():
 def test_later_readings_do_not_join_the_earlier_path(has_times):
     problem = pose(line(), None, Assumptions())
     new = Survey([5, 90, 30], [4, 4, 4], [99, 99, 99], 60, time=[0, 100, 200] if has_times else None)
-    both = pose(joined(problem, new), None, Assumptions())
+    both = pose(joined(problem.survey, new, problem.is_track), None, Assumptions())
     assert both.is_track
     np.testing.assert_allclose(both.readings.track.seconds[:203], np.r_[0, np.ones(199), 0, 0, 0])
 

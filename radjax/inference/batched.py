@@ -44,6 +44,7 @@ EFFECTIVE_SHARE, PILOT_SHARE = 0.85, 0.6
 MOST_EVIDENCE_ERROR, MOST_COUNT_ERROR = 0.3, 0.05
 # Births for each particle, and the share of the evidence above which one of them shows a missed mode.
 SCANS, MOST_SCANNED = 32, 0.01
+FEW = 0.1  # Of an island's draws.
 PARTICLES, FEWEST_PARTICLES = 1024, 16 * ISLANDS
 
 
@@ -118,8 +119,8 @@ def _scan(key: PRNGKeyArray, particles: Particle, model: TracedModel) -> Array:
         return jnp.full((), -jnp.inf, here.dtype)
     odds = model.log_count_prior(position.count + 1) - model.log_count_prior(position.count) - here
     # The few draws that lack a known component would gain hugely by its birth, which is no news.
-    usual = jnp.bincount(position.count, length=model.spec.slots + 1).argmax()
-    odds = jnp.where(position.count >= usual, odds, -jnp.inf)
+    at_most = jnp.bincount(position.count, length=model.spec.slots + 1).cumsum() / len(here)
+    odds = jnp.where(at_most[position.count] > FEW, odds, -jnp.inf)
 
     def births(key: PRNGKeyArray) -> Array:
         born = position.append(draw_noise(key, len(model.spec.names), here.shape).normal)

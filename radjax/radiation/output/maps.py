@@ -11,7 +11,6 @@ from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from radjax.radiation.analysis.clearance import LimitMap
 from radjax.radiation.findings import Findings
 from radjax.radiation.spectra.activity import unit_for
 from radjax.results.chunks import thinned
@@ -144,8 +143,8 @@ def plot_limit(
     return _finish(ax, result, f"The weakest {noun} found with probability {probability:g}")
 
 
-def plot_clearance(result: Findings, cells: LimitMap, ax: Axes | None = None) -> Axes:
-    """The weakest source that would have been found, in blues under the limit and in reds above it."""
+def plot_clearance(result: Findings, cells: Any, ax: Axes | None = None) -> Axes:
+    """A `clearance.LimitMap`, in blues under the limit and in reds above it."""
     ax, facts = axes(ax), result.clearance or {}
     unit, size = unit_for(facts["limit"]) if facts["unit"] == "Bq" else (facts["unit"], 1.0)
     limit, values = facts["limit"] / size, np.full([len(edges) - 1 for edges in cells.edges[::-1]], np.nan)
