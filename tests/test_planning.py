@@ -50,7 +50,9 @@ def test_places_serve_both_sources_without_crowding(two):
     distances = np.linalg.norm(plan.places[:, None] - np.array(TRUTH)[:, :2], axis=-1)
     assert set(distances[np.argsort(-plan.gains)[:2]].argmin(axis=1)) == {0, 1}
     assert len(np.unique(plan.places, axis=0)) == 6
-    assert np.all(np.diff(plan.gains) <= 0)
+    by_gain = plan.places[np.argsort(-plan.gains)]
+    route, direct = (np.linalg.norm(np.diff(own, axis=0), axis=1).sum() for own in (plan.places, by_gain))
+    assert route < direct
     places = two.plan(6, spacing=15).places
     assert np.linalg.norm(places[:, None] - places, axis=-1)[np.triu_indices(6, 1)].min() >= 15
 

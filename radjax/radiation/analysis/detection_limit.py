@@ -132,7 +132,7 @@ class Linearised:
         response: Response | None = None,
     ) -> None:
         model = problem.to_model()
-        if problem.assumptions.likelihood == "gaussian" or result.settings.get("method") == "pc":
+        if problem.assumptions.likelihood == "gaussian" or result.settings["method"] == "pc":
             raise InputError(
                 "detection limits are not worked out for the gaussian likelihood or the pc method; "
                 "locate again without them."

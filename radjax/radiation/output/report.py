@@ -7,7 +7,6 @@ import numpy as np
 
 from radjax.errors import InputError
 from radjax.radiation.analysis import clearance
-from radjax.radiation.analysis.detection_limit import detection_limit
 from radjax.radiation.findings import Findings
 from radjax.radiation.output.maps import plot_clearance
 from radjax.radiation.spectra.activity import Limit
@@ -15,9 +14,6 @@ from radjax.radiation.spectra.attenuation import SOIL_DENSITY
 from radjax.results import report
 from radjax.results.plots import figure_of
 from radjax.results.report import Sections, facts, picture, tag
-
-MAP_POINTS = 31  # Along each side.
-MOST_MAPPED = 20_000  # Readings. Beyond, a map that no verdict needs would take minutes.
 
 
 def survey_sections(
@@ -53,13 +49,10 @@ def _site(result: Findings) -> dict[str, str]:
 
 
 def _limit_map(result: Findings) -> list[str]:
-    if len(result.problem.survey) > MOST_MAPPED and not result.clearance:
+    if result.clearance is None:
         return []
     try:
-        if result.clearance:
-            figure = figure_of(partial(plot_clearance, result, clearance.limit_map(result)))
-        else:
-            figure = figure_of(detection_limit(result, clearance.PROBABILITY, MAP_POINTS, None).plot)
+        figure = figure_of(partial(plot_clearance, result, clearance.limit_map(result)))
     except InputError as error:
         return [tag("p", f"There is no map: {error}")]
     return [picture(figure, "Map of the weakest source that would have been found")]
