@@ -72,6 +72,11 @@ def test_a_bad_cell_in_a_window_is_named(read):
         read("x,y,exposure,42-86 keV,621-704 keV,1381-1581 keV", [ROWS[0], "5,0,2,28,-9,0"])
 
 
+def test_a_log_loses_only_the_line_whose_window_is_garbled(read):
+    rows = [f"{row},0,{row},1,100,{'4#' if row == 7 else 4},1" for row in range(40)]
+    assert read("x,y,time,exposure,counts,621-704 keV,1381-1581 keV", rows).spectrum.shape == (39, 2)
+
+
 def test_running_totals_in_windows_are_undone():
     own = np.random.default_rng(0).poisson([60, 9, 3], (80, 3))
     table = pd.DataFrame(own.cumsum(axis=0), columns=["42-86 keV", "621-704 keV", "1381-1581 keV"])

@@ -81,13 +81,9 @@ class Findings(Result):
     def _component(self, slot: int) -> dict[str, Any]:
         """With the nuclide, the activity in Bq and the dose rate at 1 m in µSv/h, where each is known."""
         assumed = self.problem.assumptions
-        named: dict[str, Any] = (
-            named_by(self.nuclides[slot])
-            if self.nuclides
-            else {"nuclide": assumed.nuclide}
-            if assumed.nuclide
-            else {}
-        )
+        named = named_by(self.nuclides[slot]) if self.nuclides else {}
+        if assumed.nuclide and not named:
+            named["nuclide"] = assumed.nuclide
         strengths = self.draws["strength"][..., slot].ravel()
         strengths = strengths[~np.isnan(strengths)]
         for name, factor in assumed.conversion(named.get("nuclide"))._asdict().items():
@@ -190,10 +186,8 @@ class Findings(Result):
             "nuclide": ("nuclide", ""),
             "nuclide_probability": ("probability", ".3f"),
         }
-        tables, next_places = (
-            super().tables() + wording.nuclide_table(self.sources),
-            (self.clearance or {}).get("places"),
-        )
+        tables = super().tables() + wording.nuclide_table(self.sources)
+        next_places = (self.clearance or {}).get("places")
         for noun, places in (
             ("hot spot", self.hot_spots),
             ("unmeasured", self.unmeasured),

@@ -55,6 +55,7 @@ def clearance_of(result: Findings) -> dict[str, Any]:
     cells = limit_map(result)
     is_missed, worst = ~(cells.least <= limit.value), float(cells.least.max())
     places = [(one["x"], one["y"]) for one in result.unmeasured] + _places_to_measure(cells, is_missed)
+    places = places[:MOST_PLACES]
     return {
         "verdict": NOT_SHOWN if places else PASSED,
         **facts,
@@ -76,18 +77,13 @@ def limit_map(result: Findings) -> LimitMap:
 
     # A hot spot is a finding too. That is worked out only for one detector, with all its readings in view.
     is_plain = survey.detector is None and len(hidden.mean) >= len(survey) > SURROUNDING
-    least = hidden.limits(x, y, score, as_hot_spot if is_plain else None) / _strength_of_one(
-        problem.assumptions
-    )
+    strengths = hidden.limits(x, y, score, as_hot_spot if is_plain else None)
     # No source was looked for outside the region.
-    is_searched = np.all(
-        [
-            np.abs(problem.ranges[name].share(own) - 0.5) <= 0.5 + 1e-6
-            for name, own in zip("xy", (x, y), strict=True)
-        ],
-        axis=0,
+    shares = np.array([problem.ranges["x"].share(x), problem.ranges["y"].share(y)])
+    is_searched = np.all(np.abs(shares - 0.5) <= 0.5 + 1e-6, axis=0)
+    return cells._replace(
+        least=np.where(is_searched, strengths / _strength_of_one(problem.assumptions), np.inf)
     )
-    return cells._replace(least=np.where(is_searched, least, np.inf))
 
 
 def _strength_of_one(assumed: Assumptions) -> float:
@@ -156,7 +152,7 @@ def _places_to_measure(cells: LimitMap, is_missed: np.ndarray) -> list[tuple[flo
     places, distances = cells.places[is_missed], cells.distances[is_missed]
     if not len(places):
         return []
-    # As far as an old reading always sufficed, a new one will.
+    # No cell is missed that is nearer than this to a reading, so a new reading serves as far.
     reach, chosen = distances.min(), list[tuple[float, float]]()
     while len(chosen) < MOST_PLACES and distances.max() >= reach and distances.max() > 0:
         chosen.append(tuple(places[distances.argmax()].tolist()))

@@ -180,11 +180,12 @@ def _survey(
 def _spectrum(
     table: Table, logger: loggers.Logger, coefficients: Sequence[float] | None, notes: list[str]
 ) -> Spectrum | None:
-    """A table that has gross counts too is read without its spectra if those cannot be used."""
+    """A table that has gross counts too is read without its spectra if those are of no use at all."""
     try:
         return read_spectrum(table, logger.channels, coefficients, logger.channel_kev, notes)
     except InputError as error:
-        if coefficients or not any(name in table for name in READINGS):
+        are_few_rows = isinstance(error, damage.RowError) and damage.are_few(len(error.rows), len(table))
+        if coefficients or are_few_rows or not any(name in table for name in READINGS):
             raise
         notes.append(f"Did not use the spectra. {error}")
         return None
