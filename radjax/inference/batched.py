@@ -44,7 +44,6 @@ EFFECTIVE_SHARE, PILOT_SHARE = 0.85, 0.6
 MOST_EVIDENCE_ERROR, MOST_COUNT_ERROR = 0.3, 0.05
 # Births for each particle, and the share of the evidence above which one of them shows a missed mode.
 SCANS, MOST_SCANNED = 32, 0.01
-FEW = 0.1  # Of an island's draws.
 PARTICLES, FEWEST_PARTICLES = 1024, 16 * ISLANDS
 
 
@@ -117,10 +116,9 @@ def _scan(key: PRNGKeyArray, particles: Particle, model: TracedModel) -> Array:
     position, here = particles.position, particles.log_likelihood
     if not model.spec.count_is_free:
         return jnp.full((), -jnp.inf, here.dtype)
-    odds = model.log_count_prior(position.count + 1) - model.log_count_prior(position.count) - here
-    # The few draws that lack a known component would gain hugely by its birth, which is no news.
-    at_most = jnp.bincount(position.count, length=model.spec.slots + 1).cumsum() / len(here)
-    odds = jnp.where(at_most[position.count] > FEW, odds, -jnp.inf)
+    # A poor draw gains much by any birth that mends it, which is no news. So none counts as below the median.
+    odds = model.log_count_prior(position.count + 1) - model.log_count_prior(position.count)
+    odds -= jnp.maximum(here, jnp.median(here))
 
     def births(key: PRNGKeyArray) -> Array:
         born = position.append(draw_noise(key, len(model.spec.names), here.shape).normal)
