@@ -94,11 +94,7 @@ class SourceResult(Findings):
             plots |= {
                 f"Close-up of finding {number}": partial(self.plot_close_up, number) for number in numbers
             }
-        return plots | (
-            {"Natural background": self.plot_ground}
-            if "ground" in self.settings and "ground" in self.observed
-            else {}
-        )
+        return plots | ({"Natural background": self.plot_ground} if "ground" in self.observed else {})
 
     def update(
         self,
