@@ -103,7 +103,8 @@ def temper(words: UInt32[Array, " word"], target: Target, passes: Any, stages: A
     run = partial(_island, target=target, passes=passes, stages=stages, size=size)
     islands = _over(run, jax.random.split(key, ISLANDS))
     scans = _over(
-        lambda own: _scan(*own, target.model), (jax.random.split(scanning_key, ISLANDS), islands.particles)
+        lambda own: _scan(own[0], own[1], target.model),
+        (jax.random.split(scanning_key, ISLANDS), islands.particles),
     )
     return _pool(pooling_key, islands, scans.max())
 

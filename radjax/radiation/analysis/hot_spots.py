@@ -72,7 +72,9 @@ def _stands_out(survey: Survey, spot: "HotSpot", signal: float) -> bool:
     own = np.flatnonzero(survey.detector_numbers == survey.detector_numbers[row])
     sides = own[own < row][-SURROUNDING:], own[own > row][:SURROUNDING]
     levels = [
-        np.median(survey.counts[side] / survey.exposure[side]) for side in sides if len(side) > ADJACENT
+        float(np.median(survey.counts[side] / survey.exposure[side]))
+        for side in sides
+        if len(side) > ADJACENT
     ]
     levels += _flat_top(
         survey.counts[own] / survey.exposure[own], int(np.searchsorted(own, row)), spot.background_rate

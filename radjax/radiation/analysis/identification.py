@@ -45,7 +45,7 @@ def net_spectra(problem: Problem, result: Result, hot_spots: list[dict[str, Any]
         shared.get("spectrum_error", 0.1),
         shared.get("background_spectrum_error", 0.03),
     )
-    fitted, sds = [], []
+    fitted, sds, factors = [], [], []
     for counts, natural, tally in zip(spectrum.T, background * shape.T, known.T, strict=True):
         design = np.vstack([signals, natural])
         prior = np.r_[[1e-2] * len(signals), (DRIFT if is_measured else UNKNOWN_SHAPE) ** -2]
@@ -58,12 +58,14 @@ def net_spectra(problem: Problem, result: Result, hot_spots: list[dict[str, Any]
             shares = covariance @ (weighted @ (counts - natural))
             signal = shares[:-1].clip(0) @ signals
         fitted.append(shares[:-1])
+        factors.append(max(1 + shares[-1], 0))
         sds.append(np.sqrt(covariance.diagonal()[:-1]))
     # The ground under a source is not known exactly, and what is missing of it passes for the source's.
     ground_sd = np.hypot(shared.get("background_error", 0), shared.get("background_variation", 0))
     weights = signals / (survey.counts + 1 + (of_signal * signals.sum(axis=0)) ** 2)
     leftovers = ground_sd * (weights @ background) / (np.vecdot(weights, signals) + 1e-30)
-    naturals = weights * background @ shape + 1e-30
+    # The quiet readings may hold much of a source, so the background's spectrum is the fitted one.
+    naturals = weights * background @ shape * factors + 1e-30
     return [
         NetSpectrum(counts, sd, natural / natural.sum(), float(leftover))
         for counts, sd, natural, leftover in zip(
