@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import jax
@@ -19,6 +19,9 @@ from radjax.runtime.programs import Program
 
 TIED = 0.1  # A partial correlation between two components' parameters.
 TOLERANCE = 0.02  # Nats still to gain; the Laplace fit cannot tell the difference.
+# Where derivatives are dear, each step is tried at several lengths, and a climb ends once two steps in a row
+# gain fewer nats than this.
+STEP_LENGTHS, STALLED = (1.0, 0.3, 2.0, 4.0), 0.15
 
 
 class Peak(NamedTuple):
@@ -157,9 +160,10 @@ def climb_from_best(
     flat = candidates.reshape(coordinates, starts * tries)
     heights = model.log_likelihood(model.spec.position(flat, counts.repeat(tries))).reshape(starts, tries)
     best = jnp.where(heights < jnp.inf, heights, -jnp.inf).argmax(axis=1)
-    return jax.vmap(_climb, in_axes=(None, 1, 0, 0))(
-        model, candidates[:, jnp.arange(starts), best], counts, springs
-    )
+    climbs = candidates[:, jnp.arange(starts), best].T, counts, springs
+    if on_cpu() and model.spec.is_costly:  # In turn, each fits the cache and stops as soon as it is done.
+        return jax.lax.map(lambda own: _climb(model, *own), climbs)
+    return jax.vmap(partial(_climb, model))(*climbs)
 
 
 def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array, spring: Spring) -> Peak:
@@ -167,18 +171,18 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
     spec, index = model.spec, jnp.arange(len(start))
     used = (index < count * len(spec.names)) | (index >= len(start) - spec.shared_size)
     identity = jnp.eye(len(start))
+    lengths = jnp.array(STEP_LENGTHS if spec.is_costly else STEP_LENGTHS[:1], start.dtype)
 
-    def assess(flat: Array) -> Peak:
+    def log_height(flat: Array) -> Array:
+        squares = jnp.where(used, flat, 0) ** 2 + spring.stiffness * (spring.rest - flat) ** 2
+        height = model.log_likelihood(spec.position(flat, count)) - squares.sum() / 2
+        return jnp.where(height < jnp.inf, height, -jnp.inf)
+
+    def peak_at(flat: Array, height: Array) -> Peak:
         score, information, residuals = local_quadratic(model, lambda z: spec.position(z, count), flat)
-        latent, pull = jnp.where(used, flat, 0), spring.stiffness * (spring.rest - flat)
-        height = (
-            model.log_likelihood(spec.position(flat, count))
-            - jnp.sum(latent**2 + pull * (spring.rest - flat)) / 2
-        )
+        score = jnp.where(used, score - flat, 0) + spring.stiffness * (spring.rest - flat)
         information = jnp.where(used & used[:, None], information, 0) + identity * (1 + spring.stiffness)
-        return Peak(
-            flat, height, Quadratic(jnp.where(used, score, 0) - latent + pull, information, residuals)
-        )
+        return Peak(flat, height, Quadratic(score, information, residuals))
 
     def is_blameless(here: Array, trial: Array) -> Array:
         """Of a step that the constraint forbids, the coordinates that need not be held back for it."""
@@ -194,29 +198,31 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
         return ~allowed[-1] & ~jnp.any(owners & is_blamed[:, None], axis=0)
 
     def iterate(carry: tuple) -> tuple:
-        iteration, best, trial, damping, _ = carry
-        peak = assess(trial)
-        is_better = (peak.log_height > best.log_height) & jnp.isfinite(
-            peak.log_height + peak.local.information.trace()
-        )
-        best = select(is_better, peak, best)
-        eases = is_better | is_blameless(best.flat, trial)
-        damping = jnp.where(eases, damping / 5, jnp.maximum(damping * 8, 0.02))
+        iteration, last, step, damping, last_gain, _ = carry
+        trials = last.flat + lengths[:, None] * step
+        heights = jax.vmap(log_height)(trials)
+        chosen, height = heights.argmax(), heights.max()
+        peak = jax.lax.cond(height > last.log_height, peak_at, lambda *_: last, trials[chosen], height)
+        is_better = (height > last.log_height) & jnp.isfinite(peak.local.information.trace())
+        best, gain = select(is_better, (peak, height - last.log_height), (last, last_gain))
+        eases = (is_better & (lengths[chosen] >= 1)) | is_blameless(best.flat, trials[0])
+        damping = jnp.where(eases, damping / 5, jnp.maximum(damping * jnp.where(is_better, 2, 8), 0.02))
         score, information, _ = best.local
         # Scaling to a unit diagonal keeps the factorisation accurate in single precision.
         scale = jax.lax.rsqrt(information.diagonal())
-        damped = information * scale * scale[:, None] + (damping + 1e-6) * identity
-        step = scale * solve_positive(damped, scale * score)
+        # With several lengths to try, the sharp coordinates need less damping than the loose ones.
+        ridge = damping * (5 * scale if spec.is_costly else 1) + 1e-6
+        step = scale * solve_positive(information * scale * scale[:, None] + ridge * identity, scale * score)
         done = (apply(step, score) / 2 < TOLERANCE) | (best.log_height == -jnp.inf)
-        return iteration + 1, best, best.flat + step / jnp.maximum(1, jnp.abs(step).max()), damping, done
+        done |= spec.is_costly & is_better & (gain + last_gain < STALLED)
+        return iteration + 1, best, step / jnp.maximum(1, jnp.abs(step).max()), damping, gain, done
 
     residuals = jax.eval_shape(
         spec.residuals or (lambda *_: jnp.zeros(0)), model.scene(spec.position(start, count)), model.data
     )
-    nowhere = Peak(
-        start, jnp.full((), -jnp.inf, start.dtype), Quadratic(0 * start, identity, jnp.zeros(residuals.size))
-    )
-    carry = 0, nowhere, start, jnp.full_like(start, 0.05), False
+    infinity = jnp.full((), jnp.inf, start.dtype)
+    nowhere = Peak(start, -infinity, Quadratic(0 * start, identity, jnp.zeros(residuals.size)))
+    carry = 0, nowhere, 0 * start, jnp.full_like(start, 0.05), infinity, False
     # Where steps are expensive, a promising climb is left for the search's next round to finish.
     most = 24 if spec.work <= 2**16 else 14
     return jax.lax.while_loop(lambda carry: (carry[0] < most) & ~carry[-1], iterate, carry)[1]
