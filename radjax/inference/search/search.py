@@ -85,12 +85,12 @@ class Search:
 
     def run(self) -> None:
         """Search until new rounds bring nothing that matters."""
-        if self.start is not None and not self.modes:
-            self.start_from([self.start])
         if not self.modes:
             none = np.zeros((0, len(self.spec.names)))
-            if self.spec.shared_size:
-                self.start_from([none])
+            # From a start that is wrong, no single edit may lead back to no component.
+            starts = [self.start] * (self.start is not None) + [none] * bool(self.spec.shared_size)
+            if starts:
+                self.start_from(starts)
             if not self.modes:  # Nothing to climb, or a model that cannot do without a component.
                 shared = np.zeros(self.spec.shared_size)
                 self.modes = [Mode(none, shared, none, np.eye(len(shared)), -1e30, -1e30, none)]

@@ -42,18 +42,8 @@ def hot_spots_of(problem: Problem, result: Result, axes: Axes = CENTRED) -> list
     given = problem.known_background and problem.known_background.rate
     spots = find_hot_spots(survey, given, signal[: len(survey)], np.column_stack(sources))
     if problem.is_track:
-        drift, most = (
-            (problem.model.fixed | best.shared).get("position_drift", 0),
-            _most_signal(problem, best),
-        )
-        spots = [
-            spot
-            for spot in spots
-            if np.all(
-                np.hypot(sources[0] - survey.x[spot.row], sources[1] - survey.y[spot.row]) >= FIX_SDS * drift
-            )
-            and _stands_out(survey, spot, most[spot.row])
-        ]
+        most, is_beside = _most_signal(problem, best), _may_have_passed(problem, best)
+        spots = [s for s in spots if not is_beside[s.row] and _stands_out(survey, s, most[s.row])]
     return [
         survey.place(row)
         | {
@@ -96,6 +86,17 @@ def _flat_top(rates: np.ndarray, peak: int, background: float) -> list[float]:
     run = rates[peak - is_high[peak::-1].argmin() : peak + is_high[peak + 1 :].argmin()]
     is_flat = len(run) > 4 and np.median(run) - background > FLAT * (run.max() - background)
     return [float(np.median(run))] if is_flat else []
+
+
+def _may_have_passed(problem: Problem, scene: Scene) -> np.ndarray:
+    """Whether each reading may have been counted right over a source, for all that its fix can tell."""
+    shared, readings = problem.model.fixed | scene.shared, problem.readings
+    assert readings.track is not None
+    x, y = problem.instrument.place(readings, shared)
+    sources = (scene.components["x"] + 1j * scene.components["y"])[scene.live]
+    path = np.hypot(*readings.track.velocity) * readings.track.seconds
+    reach = FIX_SDS * shared.get("position_drift", 0) + path / 2
+    return np.any(np.abs(x + 1j * y - sources[:, None]) < reach, axis=0)
 
 
 def _most_signal(problem: Problem, scene: Scene) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from radjax.radiation.model.bands import EDGES, SPLITS, band_count, band_energies
-from radjax.radiation.model.ground import MOST_CONTRAST
 from radjax.radiation.model.ranges import Range, Scales
 from radjax.radiation.survey.survey import Survey
 
@@ -38,7 +37,10 @@ def background_level(name: str, scales: Scales, is_uneven: bool) -> Range:
     if name == "background_scale":
         return Range(1 / BACKGROUND_DRIFT, BACKGROUND_DRIFT)
     high = float(2 * (scales.survey.counts.sum() + 3) / scales.survey.exposure.sum())
-    return Range(min(scales.quiet_rate, high) / 100, high * (MOST_CONTRAST if is_uneven else 1))
+    low = min(scales.quiet_rate, high) / 100
+    # Uneven ground can make up for any level, and one far above the quiet readings would only serve to take
+    # the errors of a source's signal for the ground's.
+    return Range(low, 2 * scales.quiet_rate, may_widen=False) if is_uneven else Range(low, high)
 
 
 def height(scales: Scales, is_track: bool) -> Range | str:

@@ -18,6 +18,7 @@ from typing import Any
 
 import jax
 
+from radjax.radiation.model.layout.track import Track
 from radjax.radiation.model.readings import WINDOW, Column, Expectation, Readings, by_detector
 from radjax.radiation.model.response import Ray
 from radjax.runtime.arrays import fusion_barrier, sqrt
@@ -60,21 +61,14 @@ class Instrument:
         )
         if track is None and not errors:
             return rate_along(ray), None
-        xp, level_squared = ray.east.__array_namespace__(), ray.east**2 + ray.north**2 + 1e-12
-        mean_squared, share = level_squared, 1.0
+        level_squared = ray.east**2 + ray.north**2 + 1e-12
+        mean_squared, share, doubt = level_squared, 1.0, None
         if track is not None:
-            # The harmonic mean at the two Gauss points of the path, as the inverse square asks.
-            along = (ray.east * track.velocity[0] + ray.north * track.velocity[1]) ** 2
-            speed_squared, span = track.velocity[0] ** 2 + track.velocity[1] ** 2, track.seconds**2 / 12
-            mean_squared = level_squared + span * speed_squared
-            mean_squared = (mean_squared - 4 * span * along / (mean_squared + ray.up_squared)).clip(1e-12)
+            mean_squared = (_along_path(ray, track) - ray.up_squared).clip(1e-12)
         variance = sum(error**2 for error in errors)
         distance = fusion_barrier(sqrt(mean_squared + variance))
         if track is not None and "shadow_ahead" in shared:
-            ahead, left, (east, north) = shared["shadow_ahead"], shared["shadow_left"], track.heading
-            towards = ray.east * (left * north - ahead * east) - ray.north * (left * east + ahead * north)
-            slant = sqrt(level_squared + variance + ray.up_squared)
-            share = fusion_barrier((1 + SHADOW_SCALE) / (1 + SHADOW_SCALE * xp.exp(towards / slant)))
+            share, doubt = _past_carrier(ray, variance, track, shared)
 
         def rate_at(level_distance: Column) -> Column:
             scale = level_distance / sqrt(level_squared)
@@ -88,7 +82,8 @@ class Instrument:
         sd = sqrt(variance)
         near, far = fusion_barrier((rate_at(distance - sd), rate_at(distance + sd)))
         fall = (near - far) / (2 * distance)
-        return (near + far) / 2, [fall * ray.east, fall * ray.north, fall * sd]
+        rate, slopes = (near + far) / 2, [fall * ray.east, fall * ray.north, fall * sd]
+        return rate, slopes if doubt is None else [*slopes, rate * doubt]
 
     def record(
         self,
@@ -113,3 +108,30 @@ class Instrument:
         # Dead time flattens a change in the rate by the live share once more.
         slopes = fusion_barrier([gain * live_share * slope for slope in slopes])
         return Expectation(gain * rate, background, sum(slope**2 for slope in slopes), slopes)
+
+
+def _along_path(ray: Ray, track: Track) -> Column:
+    """The harmonic mean of the squared distance over the straight path of one count.
+
+    It is r₁ r₂ sin(θ) / θ, if the path's ends are r₁ and r₂ away and θ apart. Simpson's rule stands in for
+    sin(θ) / θ, which is 0 / 0 at rest. It is within 5% even right over a source.
+    """
+    east, north = (speed * track.seconds for speed in track.velocity)
+    quarter, along = (east**2 + north**2) / 4, ray.east * east + ray.north * north
+    ends = fusion_barrier(sqrt(((ray.distance_squared + quarter) ** 2 - along**2).clip(1e-30)))  # r₁ r₂.
+    both = (ends + ray.distance_squared - quarter).clip(1e-15)  # That, times 1 + cos θ.
+    return (both + sqrt(8 * ends * both)) / 6
+
+
+def _past_carrier(ray: Ray, variance: Any, track: Track, shared: Mapping[str, Any]) -> tuple[Column, Column]:
+    """The share of a source's rate that gets past the carrier, and its relative change for one sd of heading."""
+    xp, (east, north) = ray.east.__array_namespace__(), track.heading
+    ahead, left = shared["shadow_ahead"], shared["shadow_left"]
+    inverse = 1 / sqrt(ray.distance_squared + variance)
+    x, y = ahead * east - left * north, left * east + ahead * north
+    towards = -(ray.east * x + ray.north * y) * inverse * xp.cos(track.heading_error)
+    across = (ray.east * y - ray.north * x) * inverse * xp.sin(track.heading_error)
+    one, other = fusion_barrier([1 + SHADOW_SCALE * xp.exp(towards + side * across) for side in (1, -1)])
+    return fusion_barrier(
+        ((1 + SHADOW_SCALE) * (one + other) / (2 * one * other), (one - other) / (one + other))
+    )

@@ -259,8 +259,5 @@ class Problem:
             g is not None for g in given
         ):
             return None
-        rate = 1.0 if self.known_background is None else self.known_background.rate
-        background = float(np.min(rate / self.efficiency))
-        return Visibility.of(
-            readings, (self.priors["x"], self.priors["y"]), background, self.scales.spacing.gap
-        )
+        known = self.known_background and float(np.min(self.known_background.rate / self.efficiency))
+        return Visibility.of(readings, (self.priors["x"], self.priors["y"]), known, self.scales.spacing.gap)

@@ -54,7 +54,8 @@ class Expectation(NamedTuple):
     signal: Column
     background: Column
     variance: Column = 0.0  # What doubt of the detector's position adds: the sum of the slopes' squares.
-    # The change in the counts for one sd of that doubt: along x, along y, and whichever way the fix is off.
+    # The change in the counts for one sd of that doubt: along x, along y, whichever way the fix is off,
+    # and last, where the carrier casts a shadow, in the heading.
     slopes: list[Column] | None = None
     spectrum: Arriving | None = None
 

@@ -26,6 +26,8 @@ from radjax.radiation.spectra.windows import Windows
 
 # The prior: the library's nuclides share the first evenly, and pairs of them the second.
 OF_SINGLES, OF_PAIRS, OF_NATURAL, OF_UNKNOWN = 0.78, 0.02, 0.1, 0.1
+# Reactors leave the first two pairs, and soil gauges hold the third. Each is so many times as likely as another.
+USUAL_PAIRS, USUAL_ODDS = ({"Cs-137", "Co-60"}, {"Co-60", "Eu-152"}, {"Cs-137", "Am-241"}), 50
 UNKNOWN_LINES = (1, 2, 3, 4, 6)  # Half of the unknown nuclides have so many lines. The others have many.
 # Each is equally likely. An unknown nuclide may have more lines than were fitted, and so be further off.
 TOLERANCES, UNKNOWN_TOLERANCES = (0.06, 0.12, 0.24), (0.06, 0.12, 0.24, 0.48)
@@ -67,9 +69,10 @@ def nuclide_probabilities(
     pairs = sorted(
         combinations(clouds, 2), key=lambda pair: fits.misfit([white[name] for name in pair]).min()
     )
+    odds = {pair: USUAL_ODDS if set(pair) in USUAL_PAIRS else 1 for pair in pairs}
     for pair in pairs[:BEST_PAIRS]:
         evidence = fits.log_evidence([clouds[name] for name in pair])
-        logs[" + ".join(pair)] = math.log(OF_PAIRS / len(pairs)) + evidence
+        logs[" + ".join(pair)] = math.log(OF_PAIRS * odds[pair] / sum(odds.values())) + evidence
     chances = zip(logs, softmax(list(logs.values())).tolist(), strict=True)
     return dict(sorted(chances, key=lambda pair: -pair[1]))
 

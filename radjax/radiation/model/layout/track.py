@@ -9,7 +9,7 @@ from radjax.radiation.survey.survey import Survey
 LEAST_ROWS = 30  # Of one detector.
 # Seconds between the rows of a logger. With longer ones, only fixes from a satellite suggest motion.
 LONGEST_INTERVAL, LONGEST_INTERVAL_WITH_GPS = 6.0, 60.0
-LONGEST_STEP = 0.05  # Of the survey's diagonal. Rows that jump further follow no path.
+LONGEST_STEP = 0.15  # Of the survey's diagonal. Rows that jump further follow no path.
 WALKING = 1.0  # Metres a second.
 PAUSE = 10  # Usual intervals without a row, after which the path between two fixes is not known.
 STENCIL_S = 2.5  # Velocity and acceleration come from the places so long before and after.
@@ -23,6 +23,7 @@ class Track(NamedTuple):
     velocity: tuple[Any, Any]
     acceleration: tuple[Any, Any]
     heading: tuple[Any, Any]  # Of length 1 in motion, and 0 at rest.
+    heading_error: Any  # Its sd, in radians.
     seconds: Any  # For which the detector moved while it counted.
     memory: Any  # The correlation of the fix's drift with that of the reading before.
 
@@ -76,7 +77,10 @@ def follow(
     is_inside = after - before > 1.99 * STENCIL_S
     acceleration = is_inside * (ahead - 2 * here + behind) / STENCIL_S**2
     heading = velocity / np.hypot(np.abs(velocity), STANDING)
+    # A fix's scatter leaves the heading in doubt, and so does a turn, whose moment is not known.
+    turn = np.abs(np.angle((ahead - here) * np.conj(here - behind)))
+    heading_error = (np.hypot(STANDING / np.hypot(np.abs(velocity), STANDING), turn) / 2).clip(max=1)
     memory = np.r_[0, is_joined * np.exp(-np.abs(intervals) / GPS_MEMORY_S)]
     seconds = np.minimum(survey.exposure, clock - begin)
     pairs = ((vector.real, vector.imag) for vector in (velocity, acceleration, heading))
-    return here.real, here.imag, Track(next(pairs), next(pairs), next(pairs), seconds, memory)
+    return here.real, here.imag, Track(next(pairs), next(pairs), next(pairs), heading_error, seconds, memory)

@@ -36,17 +36,21 @@ class Visibility(NamedTuple):
     cell: Any  # The sides of a cell.
     up_squared: Any  # Of the detector's usual height.
     background: Any  # In the units of a source's rate, for a level of 1.
+    quiet: Any  # The rate of the quieter readings in those units, or 0 if the background is known.
     gap: Any  # From a point among the readings to the nearest of them.
 
     @classmethod
-    def of(cls, readings: Readings, region: tuple[Range, Range], background: float, gap: float) -> Self:
+    def of(cls, readings: Readings, region: tuple[Range, Range], known: float | None, gap: float) -> Self:
+        """`known` is the least background that the user gave, in the units of a source's rate."""
         from scipy.ndimage import maximum_filter
         from scipy.spatial import KDTree
 
         corner, far = np.array([span[:2] for span in region]).T
         cell, centres = (far - corner) / SIDE, np.column_stack(cell_centres(*region, SIDE))
         places = np.c_[readings.x, readings.y]
-        distances, rows = KDTree(places).query(centres, NEAREST)
+        tree = KDTree(places[readings.weight > 0])
+        distances, rows = tree.query(centres, range(1, min(NEAREST, tree.n) + 1))
+        groups = tree.query(places, range(1, min(NEAREST, tree.n) + 1))[1]
         least = (distances[:, 0] - np.hypot(*cell) / 2).clip(0).reshape(SIDE, SIDE)
         gain = readings.exposure * readings.efficiency.sum(WINDOW)
         if readings.detector is not None:  # On the scale of the first detector.
@@ -55,20 +59,23 @@ class Visibility(NamedTuple):
             gain = gain / (means[0] / means).clip(1)[readings.detector]
         cells = tuple(((places - corner) / cell).astype(int).clip(0, SIDE - 1).T[::-1])
 
-        def highest(counts: np.ndarray) -> np.ndarray:
-            rates, within = counts.sum(WINDOW) / gain, np.zeros((SIDE, SIDE))
+        def highest(counts: np.ndarray, share: Any = 1.0) -> np.ndarray:
+            # Among many readings some are high by chance, so a rate counts only as far as it is sure: that
+            # of a reading by itself, or together with its nearest few.
+            total, size = (own.ravel()[groups].cumsum(axis=1) for own in (counts, gain * share))
+            rates, within = ((total - 2 * np.sqrt(total)) / size).max(axis=1), np.zeros((SIDE, SIDE))
             np.maximum.at(within, cells, rates)
             return np.maximum(maximum_filter(within, 3), rates[rows].max(axis=1).reshape(SIDE, SIDE))
 
         bands, peaks, shares = readings.bands, [highest(readings.counts)], []
         if bands is not None:
             natural = shares_of(bands.background)
-            # A band has few counts, and among many readings some are high by chance.
-            sure = ((own - 2 * np.sqrt(own)).clip(0) for own in bands.counts)
-            peaks += [highest(own / share) for own, share in zip(sure, natural, strict=True)]
+            peaks += [highest(own, share) for own, share in zip(bands.counts, natural, strict=True)]
             shares = [float(np.median(share)) for share in natural]
         up_squared = float(np.median(readings.height_squared))
-        return cls(least, peaks, shares, corner, cell, up_squared, background, gap)
+        quiet = float(np.quantile((readings.counts.sum(WINDOW) / gain)[readings.weight > 0], 0.25))
+        levels = (1 / readings.efficiency.max(), quiet) if known is None else (known, 0.0)
+        return cls(least, peaks, shares, corner, cell, up_squared, *levels, gap)
 
     def margins(self, model: Any, sources: Mapping[str, Any]) -> list[tuple[Column, Column]]:
         """Each source's rate at its nearest reading, and the rate measured there, over the least that counts.
@@ -91,7 +98,8 @@ class Visibility(NamedTuple):
         breadth += (1 - breadth) * up_squared / (up_squared + SURFACE_M**2)
         variance = sources.get("background_variation", 0) ** 2
         excess = (MOST_CONTRAST - 1) * breadth * variance / (variance + (EVEN / 2) ** 2)
-        background = self.background * sources[model.background.level]
+        # A low level must not make a hill of the ground stand out, with a source to give the rest of the counts.
+        background = xp.maximum(self.background * sources[model.background.level], self.quiet)
         rate = model.response.rate(sources, Ray(distance, 0 * distance, up_squared))
         is_in_range = (distance < RANGE_IN_AIR) | ("attenuation" not in sources)
         # A narrow peak may lie on low ground, so only a broad one needs the background below it as well.

@@ -60,12 +60,19 @@ class Correlated(Robust):
         variance = counting + spread**2 + relative * of_signal**2 + roughness * of_background**2
         covariances = []
         if track is not None:
-            errors = [fusion_barrier(of_signal * shared["signal_error"])]
-            if slopes is not None and "position_drift" in shared:
-                drift = shared["position_drift"]
-                scale = spread / step * drift / sqrt(drift**2 + shared.get("position_error", 0) ** 2)
-                errors += fusion_barrier([slope * scale for slope in slopes])
-            covariances = _covariances(errors, track.memory)
+            brief, slow = [of_signal * shared["signal_error"]], []
+            if slopes is not None:
+                of_fix, of_heading = (
+                    [slope * spread / step for slope in own] for own in (slopes[:3], slopes[3:])
+                )
+                # The next order in the fix's error, for a rate that falls with the square of the distance.
+                curvature = sum(slope**2 for slope in of_fix) / 2
+                variance, brief = variance + curvature**2, [*brief, *of_heading, curvature]
+                if "position_drift" in shared:
+                    drift = shared["position_drift"]
+                    share = drift / sqrt(drift**2 + shared.get("position_error", 0) ** 2)
+                    slow = [slope * share for slope in of_fix]
+            covariances = _covariances(*fusion_barrier((brief, slow)), track.memory)
         centre = centre - counting / 2  # The mean of a logarithm is below the logarithm of the mean.
         value = log(readings.counts + OFFSET) - centre
         own = fusion_barrier(Deviations(value, of_background, variance, covariances))
@@ -184,11 +191,11 @@ def _counting_variance(level: Column) -> Column:
     return (level - OFFSET).clip(1e-3) / level.clip(OFFSET) ** 2
 
 
-def _covariances(errors: list[Column], memory: Column) -> list[Column]:
-    """With each of the readings just before, from the sd of the signal's model error and then the drift's."""
+def _covariances(brief: list[Column], slow: list[Column], memory: Column) -> list[Column]:
+    """With each of the readings just before, from the sds of errors that soon pass and of the drift's."""
     covariances, kept = [], 1.0
     for lag in range(1, LAGS + 1):
         kept = kept * delayed(memory, lag - 1)
-        of_model, *of_drift = (error * delayed(error, lag) for error in errors)
-        covariances.append(kept * (PERSISTENCE**lag * of_model + sum(of_drift)))
+        of_brief, of_slow = (sum(error * delayed(error, lag) for error in own) for own in (brief, slow))
+        covariances.append(kept * (PERSISTENCE**lag * of_brief + of_slow))
     return covariances
