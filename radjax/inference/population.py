@@ -44,7 +44,7 @@ def particles_at_once(spec: StaticSpec) -> int:
     """The most that are evaluated at once: within a CPU's cache, or enough to fill a GPU."""
     room = 2**19 if on_cpu() else device_bytes() // 128
     # Where the likelihood is expensive, filling the vector lanes matters more than the nearest cache.
-    return max(room // spec.work, min(8 * room // spec.work, 128), 1)
+    return max(room // spec.work, min(8 * room // spec.work, 128 if spec.work <= 2**14 else 16), 1)
 
 
 def block_size(spec: StaticSpec, particles: int) -> int:

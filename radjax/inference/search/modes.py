@@ -19,9 +19,8 @@ from radjax.runtime.programs import Program
 
 TIED = 0.1  # A partial correlation between two components' parameters.
 TOLERANCE = 0.02  # Nats still to gain; the Laplace fit cannot tell the difference.
-# Where derivatives are dear, each step is tried at several lengths, and a climb ends once two steps in a row
-# gain fewer nats than this.
-STEP_LENGTHS, STALLED = (1.0, 0.3, 2.0, 4.0), 0.15
+STALLED = 0.15  # Nats from two steps in a row, at which a climb along a curved ridge ends too.
+STEP_LENGTHS = (1.0, 0.3, 2.0, 4.0)  # Each step is tried at these, which is cheap beside its derivatives.
 
 
 class Peak(NamedTuple):
@@ -161,17 +160,17 @@ def climb_from_best(
     heights = model.log_likelihood(model.spec.position(flat, counts.repeat(tries))).reshape(starts, tries)
     best = jnp.where(heights < jnp.inf, heights, -jnp.inf).argmax(axis=1)
     climbs = candidates[:, jnp.arange(starts), best].T, counts, springs
-    if on_cpu() and model.spec.is_costly:  # In turn, each fits the cache and stops as soon as it is done.
+    if on_cpu():  # In turn, each fits the cache and stops as soon as it is done.
         return jax.lax.map(lambda own: _climb(model, *own), climbs)
     return jax.vmap(partial(_climb, model))(*climbs)
 
 
 def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array, spring: Spring) -> Peak:
-    """Levenberg-Marquardt on the log posterior."""
+    """Levenberg-Marquardt on the log posterior, with a line search."""
     spec, index = model.spec, jnp.arange(len(start))
     used = (index < count * len(spec.names)) | (index >= len(start) - spec.shared_size)
     identity = jnp.eye(len(start))
-    lengths = jnp.array(STEP_LENGTHS if spec.is_costly else STEP_LENGTHS[:1], start.dtype)
+    lengths = jnp.array(STEP_LENGTHS, start.dtype)
 
     def log_height(flat: Array) -> Array:
         squares = jnp.where(used, flat, 0) ** 2 + spring.stiffness * (spring.rest - flat) ** 2
@@ -210,11 +209,10 @@ def _climb(model: TracedModel, start: Float[Array, " coordinate"], count: Array,
         score, information, _ = best.local
         # Scaling to a unit diagonal keeps the factorisation accurate in single precision.
         scale = jax.lax.rsqrt(information.diagonal())
-        # With several lengths to try, the sharp coordinates need less damping than the loose ones.
-        ridge = damping * (5 * scale if spec.is_costly else 1) + 1e-6
+        ridge = 5 * damping * scale + 1e-6  # Between Levenberg's damping and Marquardt's.
         step = scale * solve_positive(information * scale * scale[:, None] + ridge * identity, scale * score)
         done = (apply(step, score) / 2 < TOLERANCE) | (best.log_height == -jnp.inf)
-        done |= spec.is_costly & is_better & (gain + last_gain < STALLED)
+        done |= is_better & (gain + last_gain < STALLED)
         return iteration + 1, best, step / jnp.maximum(1, jnp.abs(step).max()), damping, gain, done
 
     residuals = jax.eval_shape(
