@@ -27,6 +27,7 @@ SUITES = [
     "peers",
     "entry_points",
     "calibration",
+    "default_calibration",
     "classics_numpyro",
     "fuzz",
 ]

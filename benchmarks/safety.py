@@ -1,6 +1,8 @@
 """Misses and false alarms together: simulated field surveys, the real flights, and the fit check."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,10 +16,22 @@ from benchmarks.simulator.surveys import KINDS, survey
 SEEDS = range(1000, 1020)  # The model was built on seeds below 100.
 LEAST_RIGHT = {"drive_clean": 0.85} | dict.fromkeys(["walk_clean", "drone_clean", "grid_clean"], 0.95)
 LEAST_RIGHT |= {f"walk_{scene}": 0.8 for scene in ("buried", "shelf", "patch", "pot")} | {"grid_pot": 0.8}
+# Changes to the simulator's instrument, each tried on these kinds.
+INSTRUMENTS = {
+    "Rows every 2 s": {"interval": 2},
+    "Rows every 5 s": {"interval": 5},
+    "A pocket detector": {"calibration": 150},
+    "A probe at 0.1 m": {"height": 0.1},
+    "A shadow to one side": {"shadow": (90, 35, 0.35)},
+}
+WALKS = [kind for kind in KINDS if kind.startswith("walk")]
 
 
-def scores(kinds: Iterable[str] = KINDS, seeds: Iterable[int] = SEEDS) -> pd.DataFrame:
-    return pd.DataFrame([{"kind": kind, **score(survey(kind, seed))} for kind in kinds for seed in seeds])
+def scores(kinds: Iterable[str] = KINDS, seeds: Iterable[int] = SEEDS, **changes: object) -> pd.DataFrame:
+    alter = partial(replace, **changes)
+    return pd.DataFrame(
+        [{"kind": kind, **score(survey(kind, seed, alter))} for kind in kinds for seed in seeds]
+    )
 
 
 def verdicts(rows: pd.DataFrame) -> Iterator[Row]:
@@ -42,6 +56,8 @@ def verdicts(rows: pd.DataFrame) -> Iterator[Row]:
 
 def checks() -> Iterator[Row]:
     yield from verdicts(scores())
+    for name, changes in INSTRUMENTS.items():
+        yield from (row._replace(name=f"{name}. {row.name}") for row in verdicts(scores(WALKS, **changes)))
     for name in ("drone", "helicopter"):
         if (path := SHARED / "airborne" / f"{name}.csv").exists():
             result = radjax.locate(path)

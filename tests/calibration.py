@@ -86,10 +86,10 @@ def sources(rng, likelihood, count=None):
     ).to_model()
     model = replace(model, shared={name: SHARED_PRIORS[name][0] for name in model.shared})
     truth = {"x": x.T - 30, "y": y.T - 30, "strength": strength.T}
-    return Case(model, truth | _one(count=count, log_likelihood=log_likelihood, **shared), _of_sources)
+    return Case(model, truth | _one(count=count, log_likelihood=log_likelihood, **shared), of_sources)
 
 
-def _of_sources(draws):
+def of_sources(draws):
     x, y, strength = (np.nan_to_num(draws[name]) for name in ("x", "y", "strength"))
     total = strength.sum(axis=1)
     return {
@@ -151,10 +151,13 @@ poisson, robust = (partial(sources, likelihood=name) for name in ("poisson", "ro
 
 
 def trial(simulate, seed, change=lambda model: model, **sampling):
-    """Rank one truth among its posterior's draws, with ties broken at random."""
     rng = np.random.default_rng([seed, 2018])
     case = simulate(rng)
-    result = radjax.infer(change(case.model), seed=seed, **sampling)
+    return ranked(case, radjax.infer(change(case.model), seed=seed, **sampling), rng)
+
+
+def ranked(case, result, rng):
+    """Rank one truth among its posterior's draws, with ties broken at random."""
     draws = case.convert({name: array.reshape(-1, *array.shape[2:]) for name, array in result.draws.items()})
     own, others = case.summarise(case.truth), case.summarise(draws)
     count, has_any = int(case.truth["count"][0]), draws["count"] > 0
@@ -163,9 +166,10 @@ def trial(simulate, seed, change=lambda model: model, **sampling):
         name: estimate(values[has_any]) for name, values in others.items() if count and has_any.any()
     }
     covered = dict.fromkeys(own if count else (), False)
-    for name in ("count", "log_likelihood", *result.shared):
+    shared = {name: figures for name, figures in result.shared.items() if name in case.truth}
+    for name in [name for name in ("count", "log_likelihood", *shared) if name in case.truth]:
         own[name], others[name] = case.truth[name], draws[name]
-    intervals |= result.shared
+    intervals |= shared
     covered |= {name: bool(span["low"] <= own[name][0] <= span["high"]) for name, span in intervals.items()}
     ranks = {}
     for name, values in others.items():

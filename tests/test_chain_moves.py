@@ -82,7 +82,7 @@ def test_a_library_draws_from_the_density_that_it_states(size):
     assert found.mean() == pytest.approx(1, abs=4 * found.std() / np.sqrt(draws))
 
 
-def test_clouds_of_very_different_sizes_are_each_fitted():
+def test_clusters_of_very_different_sizes_are_each_fitted():
     rng = np.random.default_rng(0)
     centres, spreads = (
         np.array([[-1, 0], [0.5, 0.3], [0.501, 0.3]]),

@@ -8,7 +8,7 @@ import pytest
 
 import radjax
 from radjax.radiation.survey.geography import Frame
-from radjax.results.clusters import clouds
+from radjax.results.clusters import separate_clusters
 
 pytestmark = pytest.mark.slow
 
@@ -74,7 +74,7 @@ def test_a_survey_of_zeros_has_no_source(settings):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_only_separate_clouds_are_told_apart(seed):
+def test_only_separate_clusters_are_told_apart(seed):
     rng = np.random.default_rng(seed)
     normal = rng.normal(size=(4000, 3))
     banana = normal + np.outer(normal[:, 0] ** 2, [0, 3, 0])
@@ -87,9 +87,9 @@ def test_only_separate_clouds_are_told_apart(seed):
         banana,
         copies,
     ):
-        assert len(clouds(single)) == 1
+        assert len(separate_clusters(single)) == 1
     which = rng.choice(3, 4000, p=[0.6, 0.3, 0.1])
-    parts = clouds(normal + 12 * np.eye(3)[which])
+    parts = separate_clusters(normal + 12 * np.eye(3)[which])
     assert [np.mean(which[rows] == label) for label, rows in enumerate(parts)] == pytest.approx(
         [1] * 3, abs=0.03
     )

@@ -101,12 +101,12 @@ def test_the_robust_division_of_a_total_is_nearly_a_distribution(total, signal):
         "spectrum_error": 0.1,
         "background_spectrum_error": 0.03,
     }
-    division = spectral.Division.about(expected, readings, errors)
+    division = spectral.BandCounts.about(expected, readings, errors)
     ordinary = np.asarray(division._log_ordinary(readings)) + spectral._log_best(own)
     assert np.exp(ordinary).sum() == pytest.approx(1, abs=0.02)
     odd = readings.log_odd_spectrum + spectral._log_best(own)
     assert np.exp(odd).sum() == pytest.approx(0.02 / 0.98)
-    exact = spectral.Division.about(expected, readings, {})
+    exact = spectral.BandCounts.about(expected, readings, {})
     chances = np.array([0.3, 0.4, 0.3]) * signal + np.array([0.57, 0.38, 0.05]) * (total - signal)
     plain = np.asarray(exact._log_ordinary(readings)) + spectral._log_best(own)
     assert np.allclose(np.exp(plain), multinomial.pmf(counts.T, total, chances / total), atol=1e-5)
@@ -149,6 +149,8 @@ def test_measured_spectra_are_named(file):
     net = (own.counts[0] - natural.counts[0] * own.seconds / natural.seconds).clip(0)
     name = next(iter(named(net, 1e5, 0, natural=natural.counts[0] / natural.counts.sum())))
     assert sorted(name.lower().replace("-", "").split(" + ")) == file.split("_and_")
+    others = {other: own for other, own in BUILT_IN.items() if other not in name.split(" + ")}
+    assert next(iter(named(net, 1e5, 0, others, natural.counts[0] / natural.counts.sum()))) == "unknown"
 
 
 def test_a_users_lines_and_measured_spectrum_join_the_library():

@@ -10,6 +10,7 @@ import radjax
 from radjax.errors import InputError
 from radjax.radiation.model.assumptions import Assumptions
 from radjax.radiation.model.layout.track import is_track
+from radjax.radiation.model.layout.visibility import are_visible
 from radjax.radiation.model.response import InverseSquare, Ray
 from radjax.radiation.posing import pose, raw_counts
 from radjax.radiation.survey.joining import joined, together
@@ -49,6 +50,13 @@ def test_what_counts_as_a_track(survey, expected):
     assert is_track(survey) == expected
 
 
+def test_lanes_with_a_row_every_few_metres_are_a_track():
+    rows = np.arange(156)
+    lane, along = np.divmod(rows, 12)
+    x = 5.0 * np.where(lane % 2, 11 - along, along)
+    assert is_track(Survey(x, 3.0 * lane, 600 + 0 * rows, 5, time=5.0 * rows))
+
+
 def test_static_surveys_and_the_papers_likelihoods_have_no_motion():
     for survey, options in [(line(), {"moving": False}), (line(), {"likelihood": "poisson"})]:
         problem = pose(survey, None, Assumptions(**options))
@@ -57,7 +65,7 @@ def test_static_surveys_and_the_papers_likelihoods_have_no_motion():
     assert not {"attenuation", "cover", "dead_time"} & problem.priors.keys()
 
 
-@pytest.mark.parametrize(("speed", "beside", "tolerance"), [(1, 1, 0.002), (14, 8, 0.02), (5, 2, 0.05)])
+@pytest.mark.parametrize(("speed", "beside", "tolerance"), [(1, 1, 0.002), (14, 8, 0.005), (5, 0, 0.02)])
 @pytest.mark.parametrize("late", [0.0, 2.5])
 def test_a_reading_holds_the_counts_along_the_path_before_its_fix(speed, beside, tolerance, late):
     survey, at = line(speed), 100.3 * speed
@@ -69,11 +77,36 @@ def test_a_reading_holds_the_counts_along_the_path_before_its_fix(speed, beside,
 
 
 def test_the_shadow_falls_on_the_carriers_side():
-    source, carried = (100, 0.01, 1e4), {"shadow": True}
-    share = signal(line(), source, carried, shadow_ahead=-4.5) / signal(line(), source)
-    assert (share[50], share[150]) == pytest.approx((1, 0.36), abs=0.06)  # Before it is passed, and after.
-    left = signal(line(), (100, 20, 1e4), carried, shadow_left=4.5) / signal(line(), (100, 20, 1e4))
-    assert left[100] == pytest.approx(0.36, abs=0.06)
+    brisk, source, carried = line(3), (300, 0.01, 1e4), {"shadow": True}  # So the heading is not in doubt.
+    share = signal(brisk, source, carried, shadow_ahead=-4.5) / signal(brisk, source)
+    assert (share[50], share[150]) == pytest.approx((1, 0.36), abs=0.03)  # Before it is passed, and after.
+    left = signal(brisk, (300, 20, 1e4), carried, shadow_left=4.5) / signal(brisk, (300, 20, 1e4))
+    assert left[100] == pytest.approx(0.36, abs=0.03)
+
+
+def test_the_shadow_is_in_doubt_where_the_carrier_turns():
+    there_and_back = replace(line(), x=100 - np.abs(SECONDS - 100), y=np.clip(SECONDS - 99, 0, 2))
+    problem = pose(there_and_back, None, Assumptions(**EXACT | {"shadow": True, "position_error": 1e-3}))
+    scene = typical_scene(problem, [(100, -30, 1e6)], shadow_ahead=-4.5)
+    expected = problem.model.expected(scene, problem.readings)
+    relative_sd = (np.sqrt(expected.variance) / expected.signal)[0]
+    assert relative_sd[98:103].max() > 0.15
+    assert max(relative_sd[90], relative_sd[110]) < 0.05
+
+
+def test_a_low_level_lets_no_hill_of_the_ground_pass_for_a_source():
+    x, y = np.divmod(SECONDS, 20)
+    hill = 100 * (1 + 0.6 * np.exp(-((x - 5) ** 2 + (y - 10) ** 2) / 10))
+    survey = Survey(15 * x, 15 * y, hill.round(), 1, z=np.full(200, 20.0))
+
+    def is_visible(survey, level):
+        problem = pose(survey, None, Assumptions())
+        scene = typical_scene(problem, [(75, 150, 2e5)], background_rate=level, background_variation=0.2)
+        return are_visible(scene, problem.to_model().data)
+
+    assert not is_visible(survey, 100.0)
+    assert not is_visible(survey, 30.0)
+    assert is_visible(replace(survey, counts=(100 + 8 * (hill - 100)).round()), 100.0)
 
 
 @pytest.mark.parametrize("radius", [0.0, 0.5, 4.0])

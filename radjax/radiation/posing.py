@@ -9,7 +9,7 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.radiation.model import default_priors
 from radjax.radiation.model.assumptions import MOTION, PHYSICS, Assumptions
-from radjax.radiation.model.bands import EDGES, has_rest
+from radjax.radiation.model.bands import EDGES, has_counts_outside_windows
 from radjax.radiation.model.known_background import known_background
 from radjax.radiation.model.layout.predecessors import path_order
 from radjax.radiation.model.layout.region import default_region, given_region
@@ -23,7 +23,7 @@ from radjax.radiation.survey.survey import Survey
 
 LEAST_FOR_GROUND, PRECISE_COUNTS = 48, 100  # Readings, and the counts that give each to 10%.
 MANY_READINGS = 200
-CARRIED_AT, HIGHEST_CARRIED = 1.0, 2.5  # Metres.
+HIGHEST_CARRIED = 2.5  # Metres. A detector that is higher hangs under an aircraft.
 LEAST_PLACES, MOST_DETECTORS = 9, 8  # For detectors whose efficiencies and backgrounds are inferred.
 
 
@@ -79,7 +79,7 @@ def pose(survey: Survey, measured_background: Survey | None, assumed: Assumption
     ranges = {"x": region.x, "y": region.y}
     plain = Problem(survey, dropouts, measured_background, assumed, region.axes, ranges, is_moving, notes)
     problem = replace(plain, priors=ranges | _open_priors(plain))
-    if problem.numbers_detectors:
+    if problem.has_further_detectors:
         labels = dict.fromkeys(np.asarray(survey.detector).tolist())
         listed = ", ".join(f"{number} is {label}" for number, label in enumerate(labels, 1))
         notes += (f"Detector {listed}. Strengths are in the counts of detector 1.",)
@@ -100,7 +100,7 @@ def _require_alike(survey: Survey, background: Survey) -> None:
 
 def _is_gross(survey: Survey) -> bool:
     """Whether its counts are those of all energies, as far as it says."""
-    if not survey.windows or has_rest(survey):
+    if not survey.windows or has_counts_outside_windows(survey):
         return True
     has_gap = any(high < low for (_, high), (low, _) in pairwise(survey.windows))
     return not has_gap and survey.windows[0][0] <= STANDARD[1][1] and survey.windows[-1][1] >= EDGES[-1] * 2
@@ -138,7 +138,7 @@ def _shows_geometry(plain: Problem) -> bool:
     cover shows in one reading at most, and is a hot spot.
     """
     survey = plain.survey
-    height = CARRIED_AT if survey.z is None else float(np.median(survey.z))
+    height = default_priors.CARRIED_AT if survey.z is None else float(np.median(survey.z))
     return plain.is_track or (len(survey) >= MANY_READINGS and plain.scales.spacing.step <= 1.5 * height)
 
 
@@ -155,8 +155,7 @@ def _open_priors(plain: Problem) -> dict[str, Any]:
     if level := plain.background.level:
         priors[level] = default_priors.background_level(level, first, is_uneven)
     if assumed.likelihood != "gaussian":
-        is_measured = plain.measured_background is not None and bool(plain.measured_background.windows)
-        priors |= default_priors.spectra(survey, is_measured, assumed.noise.is_robust)
+        priors |= default_priors.spectra(survey, plain.has_background_spectrum, assumed.noise.is_robust)
     if not assumed.noise.is_robust:
         return priors
     response = plain.response
@@ -179,11 +178,8 @@ def _open_priors(plain: Problem) -> dict[str, Any]:
             physics["air_scatter"] = "uniform(0, 1)"
         physics |= default_priors.source_geometry(scales) if _shows_geometry(plain) else {}
     given = [name for name in PHYSICS if getattr(assumed, name) is not None]
-    is_airborne = (
-        survey.z is not None and np.median(survey.z) > HIGHEST_CARRIED
-    )  # It hangs under its carrier.
-    given += ["shadow_ahead", "shadow_left"] * bool(
-        is_airborne if assumed.shadow is None else not assumed.shadow
-    )
+    is_carried = survey.z is None or np.median(survey.z) <= HIGHEST_CARRIED
+    if not (is_carried if assumed.shadow is None else assumed.shadow):
+        given += ["shadow_ahead", "shadow_left"]
     given += ["lasting_drift_x", "lasting_drift_y"] * (assumed.position_drift == 0)
     return priors | {name: prior for name, prior in physics.items() if name not in given}

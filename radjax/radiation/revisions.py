@@ -46,7 +46,8 @@ class Locating(Task):
         return self._widening(wider, start)
 
     def after_sampling(self, result: Result) -> Verdict:
-        return self._widening(pressed_ranges(self.problem, result), mean_scene(result).components)
+        wider = pressed_ranges(self.problem, result)
+        return self._widening(wider, mean_scene(result).components if wider else None)
 
     def _widening(self, wider: dict[str, Range], start: Components | None) -> Verdict:
         if not wider or self.reruns == MOST_RERUNS:

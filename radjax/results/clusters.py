@@ -1,20 +1,20 @@
-"""Whether one component's draws lie in separate clouds, such as a source and its mirror image.
+"""Whether one component's draws lie in separate clusters, such as a source and its mirror image.
 
-The mean of such draws is a place where the component surely is not, so each cloud is reported too.
+The mean of such draws is a place where the component surely is not, so each cluster is reported too.
 """
 
 import numpy as np
 
 MOST_DRAWS, LEAST_DRAWS = 1024, 200
-LEAST_SHARE = 0.05  # Of all draws, for a cloud.
-VALLEY_SHARE, DEPTH = 0.015, 10  # Between two clouds, this share of the draws lies so many times thinner.
+LEAST_SHARE = 0.05  # Of all draws, for a cluster.
+VALLEY_SHARE, DEPTH = 0.015, 10  # Between two clusters, this share of the draws lies so many times thinner.
 
 
-def clouds(points: np.ndarray) -> list[np.ndarray]:
-    """The rows of draw × parameter that make up each cloud, the largest first, among evenly spread rows."""
+def separate_clusters(points: np.ndarray) -> list[np.ndarray]:
+    """The rows of draw × parameter that make up each cluster, the largest first, among evenly spread rows."""
     rows = np.flatnonzero(~np.isnan(points[:, 0]))
     rows = rows[:: -(-len(rows) // MOST_DRAWS) or 1]
-    if len(np.unique(points[rows, 0])) < LEAST_DRAWS:  # Copies of a few draws would each pass for a cloud.
+    if len(np.unique(points[rows, 0])) < LEAST_DRAWS:  # Copies of a few draws would each pass for a cluster.
         return [rows]
     pending, found = [rows], []
     while pending:

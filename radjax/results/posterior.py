@@ -10,7 +10,7 @@ import numpy as np
 
 from radjax.inference.diagnostics import CONVERGED
 from radjax.model.model import Model, element_names
-from radjax.results.clusters import clouds
+from radjax.results.clusters import separate_clusters
 from radjax.results.estimates import align, describe, estimate
 from radjax.results.predictive import Predictions
 
@@ -114,7 +114,7 @@ class Posterior:
         for slot in range(self.count):
             draws = self.reported_points(slot)
             places = [values for name, values in draws.items() if name in self._place_parameters]
-            parts = clouds(np.column_stack(places)) if places else []
+            parts = separate_clusters(np.column_stack(places)) if places else []
             modes.append(
                 [
                     {"probability": len(rows) / sum(map(len, parts))}

@@ -1,4 +1,4 @@
-"""Normal fits to clouds of points of any size, by cutting a cloud in two wherever that fits much better.
+"""Normal fits to clusters of points of any size, by cutting a cluster in two wherever that fits much better.
 
 The gain of a cut is a ratio of determinants, so a mode a millionth as wide as the prior is found like any
 other.
@@ -8,7 +8,7 @@ import numpy as np
 
 from radjax.inference.chains.library import Entries
 
-BINS = 12  # Cuts are tried between so many even parts of a cloud's range, along each parameter.
+BINS = 12  # Cuts are tried between so many even parts of a cluster's range, along each parameter.
 PENALTY = 2.0  # Nats for each number that a cut adds to the fit. Draws of a chain are not independent.
 MOST_LEVELS = 24
 NARROWEST = 1e-7  # About what single precision resolves.
@@ -17,26 +17,26 @@ NARROWEST = 1e-7  # About what single precision resolves.
 def cluster(points: np.ndarray, most: int, crowded: float = np.inf) -> Entries:
     """Up to `most` fits to point × parameter, each with its share of the points.
 
-    A cloud of more than `crowded` points is cut in any case: hundreds of specks can look like one normal.
+    A cluster of more than `crowded` points is cut in any case: hundreds of specks can look like one normal.
     """
     if len(points) <= points.shape[1]:
         return Entries.none(points.shape[1])
-    labels, is_open, clouds = np.zeros(len(points), int), np.arange(most) == 0, 1
+    labels, is_open, clusters = np.zeros(len(points), int), np.arange(most) == 0, 1
     for _ in range(MOST_LEVELS):
         rows = np.flatnonzero(is_open[labels])
-        if clouds == most or not len(rows):
+        if clusters == most or not len(rows):
             break
         rows = rows[np.argsort(labels[rows], kind="stable")]
         names, own = np.unique(labels[rows], return_inverse=True)
         gains, is_above = _best_cuts(points[rows], own, np.bincount(own) > crowded)
         is_open[names[gains <= 0]] = False
         # Only the best cuts are made at once, so that the room lasts for those that they uncover.
-        chosen = np.argsort(-gains)[: min(np.sum(gains > 0), max((most - clouds) // 3, 1))]
+        chosen = np.argsort(-gains)[: min(np.sum(gains > 0), max((most - clusters) // 3, 1))]
         new = np.full(len(names), -1)
-        new[chosen] = clouds + np.arange(len(chosen))
+        new[chosen] = clusters + np.arange(len(chosen))
         is_moved = is_above & (new[own] >= 0)
         labels[rows[is_moved]], is_open[new[chosen]] = new[own[is_moved]], True
-        clouds += len(chosen)
+        clusters += len(chosen)
     return fit_groups(points, labels)
 
 
@@ -54,7 +54,7 @@ def fit_groups(points: np.ndarray, labels: np.ndarray) -> Entries:
 def _best_cuts(
     points: np.ndarray, labels: np.ndarray, is_crowded: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each cloud's gain from its best cut, and which points lie above that cut. `labels` are sorted."""
+    """Each cluster's gain from its best cut, and which points lie above that cut. `labels` are sorted."""
     size, starts = points.shape[1], np.flatnonzero(np.diff(labels, prepend=-1))
     low, high = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
     unit = (points - low[labels]) / (high - low + 1e-300)[labels]

@@ -37,7 +37,7 @@ def single_edits(
     slots[:, :count], spreads[:, :count] = parent.components, parent.spreads
     # The least certain components come last, and are the likeliest to be wrong.
     victims = (count * np.sqrt(rng.random(size))).astype(int)
-    removed, leeway = slots[rows, victims], spreads[rows, victims]
+    removed, removed_spreads = slots[rows, victims], spreads[rows, victims]
     for array in (slots, spreads):
         array[rows[removes], victims[removes]] = array[rows[removes], count - 1]
     kept = count - removes
@@ -51,7 +51,7 @@ def single_edits(
     kicks = rows[removes & (kind % 2 == 0)]
     directions = rng.normal(size=(len(kicks), TRIES, parameters))
     directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
-    lengths = np.minimum(leeway[kicks].max(axis=1) * np.exp(rng.uniform(1, 3, len(kicks))), 1)
+    lengths = np.minimum(removed_spreads[kicks].max(axis=1) * np.exp(rng.uniform(1, 3, len(kicks))), 1)
     new[kicks] = removed[kicks, None] + lengths[:, None, None] * directions
     slots = slots[:, None].repeat(TRIES, axis=1)
     splits = rows[(kind == 3) & (kept > 0) & adds]

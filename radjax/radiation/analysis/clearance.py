@@ -16,6 +16,7 @@ from radjax.radiation.analysis.hot_spots import SURROUNDING, least_hot_spots
 from radjax.radiation.analysis.route import in_route_order
 from radjax.radiation.findings import Findings
 from radjax.radiation.model.assumptions import Assumptions
+from radjax.radiation.model.default_priors import CARRIED_AT
 from radjax.radiation.model.problem import Problem
 from radjax.radiation.model.response import InverseSquare
 from radjax.radiation.model.scenes import mean_scene
@@ -24,7 +25,6 @@ from radjax.radiation.spectra.attenuation import in_soil
 from radjax.radiation.wording import FINDING, NOT_SHOWN, PASSED
 
 PROBABILITY = 0.95
-CARRIED_AT = 1.0  # Metres: the detector's height, if the survey has none.
 CELLS, MOST_POINTS = 1600, 500_000  # The cells of a site; and the points among which each has its worst.
 MOST_PLACES = 20  # To measure next.
 

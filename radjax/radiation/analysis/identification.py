@@ -40,7 +40,7 @@ def net_spectra(problem: Problem, result: Result, hot_spots: list[dict[str, Any]
     shared, known = problem.model.fixed | scene.shared, problem.background_spectra + 0.5
     # The windows may hold only part of the gross counts.
     shape = known / known.sum(axis=1, keepdims=True) * spectrum.sum() / survey.counts.sum()
-    is_measured = problem.measured_background is not None and bool(problem.measured_background.windows)
+    shape_sd = DRIFT if problem.has_background_spectrum else UNKNOWN_SHAPE
     of_signal, of_background = (
         shared.get("spectrum_error", 0.1),
         shared.get("background_spectrum_error", 0.03),
@@ -48,7 +48,7 @@ def net_spectra(problem: Problem, result: Result, hot_spots: list[dict[str, Any]
     fitted, sds, factors = [], [], []
     for counts, natural, tally in zip(spectrum.T, background * shape.T, known.T, strict=True):
         design = np.vstack([signals, natural])
-        prior = np.r_[[1e-2] * len(signals), (DRIFT if is_measured else UNKNOWN_SHAPE) ** -2]
+        prior = np.r_[[1e-2] * len(signals), shape_sd**-2]
         signal = signals.sum(axis=0) / len(survey.windows)
         # Where each detector has a measured background of its own, its counting error is its own too.
         doubt = of_background**2 + (np.ptp(tally) > 0) / tally

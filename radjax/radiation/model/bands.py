@@ -29,7 +29,7 @@ class Bands(NamedTuple):
     attenuation: list[Any]  # By the air, per metre.
 
 
-def has_rest(survey: Survey) -> bool:
+def has_counts_outside_windows(survey: Survey) -> bool:
     """Whether the gross counts exceed those of the windows. The rest goes into the lowest band."""
     return bool(survey.counts.sum() > 1.02 * np.asarray(survey.spectrum).sum())
 
@@ -37,7 +37,7 @@ def has_rest(survey: Survey) -> bool:
 def band_numbers(survey: Survey) -> np.ndarray:
     """The band of each window, from 0. Bands that have no window are left out of the numbering."""
     bands = np.searchsorted(EDGES, np.mean(survey.windows, axis=1))
-    return np.searchsorted(np.union1d(bands, [0] * has_rest(survey)), bands)
+    return np.searchsorted(np.union1d(bands, [0] * has_counts_outside_windows(survey)), bands)
 
 
 def band_count(survey: Survey) -> int:

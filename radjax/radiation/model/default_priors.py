@@ -14,6 +14,7 @@ BACKGROUND_DRIFT = 1 / 0.7  # The factor by which a background may have changed 
 EFFICIENCY_LINK = "laplace(1, 0.2)"
 # Per metre: that of Cs-137. From 120 keV to 1.3 MeV, NIST's tables are within a factor of two of it.
 ATTENUATION = f"lognormal({math.log(0.0093)!r}, 0.4)"
+CARRIED_AT = 1.0  # Metres: the height of a detector in a hand, a rucksack or a car.
 LONGEST_DEAD_TIME = 5e-4  # Seconds. Geiger tubes have 5e-5 to 3e-4, and scintillators 1e-6 to 1e-5.
 
 
@@ -47,7 +48,7 @@ def height(scales: Scales, is_track: bool) -> Range | str:
     """What the file does not state: the whole height, or how far sources are off the ground."""
     z, gap = scales.survey.z, scales.spacing.gap
     if is_track and z is None:
-        return lognormal(1, 0.7)  # In a hand, a rucksack or a car.
+        return lognormal(CARRIED_AT, 0.7)
     unstated = gap if z is None else max(float(np.median(z)), gap) / 4
     return Range(unstated / 100, unstated, may_widen=False)
 

@@ -124,7 +124,7 @@ def _along_path(ray: Ray, track: Track) -> Column:
 
 
 def _past_carrier(ray: Ray, variance: Any, track: Track, shared: Mapping[str, Any]) -> tuple[Column, Column]:
-    """The share of a source's rate that gets past the carrier, and its relative change for one sd of heading."""
+    """The share of a source's rate that gets past the carrier, and its relative sd from the heading's."""
     xp, (east, north) = ray.east.__array_namespace__(), track.heading
     ahead, left = shared["shadow_ahead"], shared["shadow_left"]
     inverse = 1 / sqrt(ray.distance_squared + variance)

@@ -20,7 +20,7 @@ from radjax.radiation.model.bands import SPLITS, shares_of, splits_in
 from radjax.radiation.model.instrument import Instrument
 from radjax.radiation.model.layout.visibility import Visibility
 from radjax.radiation.model.noise.base import Noise
-from radjax.radiation.model.noise.spectral import Division
+from radjax.radiation.model.noise.spectral import BandCounts
 from radjax.radiation.model.readings import WINDOW, Arriving, Column, Expectation, Readings
 from radjax.radiation.model.response import Ray, Response
 from radjax.runtime.arrays import fusion_barrier
@@ -73,11 +73,11 @@ class RadiationModel:
         """The distribution of each reading's gross counts."""
         return self.noise.about(self.expected(scene, readings), readings, self.fixed | scene.shared)
 
-    def factors(self, scene: Scene, readings: Readings) -> list[Noise | Division]:
+    def factors(self, scene: Scene, readings: Readings) -> list[Noise | BandCounts]:
         """That distribution and, where there are bands, that of each reading's spectrum given its counts."""
         expected, shared = self.expected(scene, readings), self.fixed | scene.shared
         gross = self.noise.about(expected, readings, shared)
-        return [gross] if readings.bands is None else [gross, Division.about(expected, readings, shared)]
+        return [gross] if readings.bands is None else [gross, BandCounts.about(expected, readings, shared)]
 
     def jacobian(self, scene: Scene, readings: Readings) -> Scene:
         """The derivative of each reading's expected gross counts by each parameter of one NumPy scene.
@@ -127,8 +127,7 @@ def log_likelihood(scene: Scene, data: Data) -> jax.Array:
 
 
 def residuals(scene: Scene, data: Data) -> jax.Array:
-    """`Model.residuals` for a survey. Those of the gross counts come first."""
+    """`Model.residuals` for a survey. It begins with each reading's excess: gross, and then band by band."""
     model, readings, _ = data
-    return jnp.concatenate(
-        [own.residuals(readings) for own in model.factors(fusion_barrier(scene), readings)]
-    )
+    gross, *of_bands = (own.residuals(readings) for own in model.factors(fusion_barrier(scene), readings))
+    return jnp.concatenate([gross[: readings.counts.size], *of_bands, gross[readings.counts.size :]])

@@ -134,7 +134,12 @@ class Problem:
         return bool(is_open and known and known.by_detector and 0 < known.rate.min() < known.rate.max())
 
     @property
-    def numbers_detectors(self) -> bool:
+    def has_background_spectrum(self) -> bool:
+        """Whether the user measured one."""
+        return self.measured_background is not None and bool(self.measured_background.windows)
+
+    @property
+    def has_further_detectors(self) -> bool:
         """Whether the detectors after the first have parameters of their own."""
         return bool({"efficiency_2", "background_rate_2"} & self.priors.keys())
 
@@ -157,13 +162,13 @@ class Problem:
             "efficiency_variance": background.variance * is_linked,
             "background_variance": background.variance,
         }
-        is_other_make = float(self.numbers_detectors)
+        is_other_make = float(self.has_further_detectors)
         if is_linked:
             relative = np.log(background.rate / np.median(background.rate))
             # The ground alone makes backgrounds differ by a quarter or so; only more speaks of the detector.
             is_other_make = relative**2 / (relative**2 + 0.25**2)
             columns["log_relative_background"] = relative * is_other_make
-        if self.numbers_detectors:
+        if self.has_further_detectors:
             columns["detector"] = survey.detector_numbers
         rows = np.arange(padded_size(len(survey), self.is_track))
         pad = partial(jax.tree.map, lambda values: values.take(rows, axis=-1, mode="clip"))

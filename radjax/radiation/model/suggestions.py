@@ -27,13 +27,10 @@ def suggest_sources(
     `gap` is the typical distance to a reading, `around` has each one's nearest others, and `geometry` has the
     priors of elevation, cover and extent. The remaining arguments are those of `Model.suggest`.
     """
-    model, readings, _ = data
+    _, readings, _ = data
     rows, bands = readings.counts.size, readings.bands
-    signed = [residuals[:rows]]
-    if bands is not None:  # The bands' residuals end the list, but for a row a reading and one more.
-        end = len(residuals) - (rows + 1) * model.noise.is_robust
-        signed += list(residuals[end - rows * len(bands.background) : end].reshape(-1, rows))
-    signed = [np.nan_to_num(own.astype(float)).clip(-1e6, 1e6)[: len(around)] for own in signed]
+    signed = residuals[: rows * (1 if bands is None else len(bands.counts))].reshape(-1, rows)
+    signed = np.nan_to_num(signed[:, : len(around)].astype(float)).clip(-1e6, 1e6)
     appeals, excess = [_appeal(own, around) for own in signed], signed[0].clip(0)
     near = rng.choice(len(excess), size, p=(appeals[0] + np.mean(appeals, axis=0)) / 2)
     distance, angle = 2 * gap * np.exp(rng.uniform(-3, 1, size)), rng.uniform(0, 2 * np.pi, size)

@@ -8,6 +8,7 @@ import numpy as np
 from radjax.errors import InputError
 from radjax.radiation.analysis import clearance
 from radjax.radiation.findings import Findings
+from radjax.radiation.model.default_priors import CARRIED_AT
 from radjax.radiation.output.maps import plot_clearance
 from radjax.radiation.spectra.activity import Limit
 from radjax.radiation.spectra.attenuation import SOIL_DENSITY
@@ -106,6 +107,6 @@ def assumptions(result: Findings) -> list[str]:
         if problem.survey.z is None:
             said.append(
                 f"The survey states no height, so the detector is taken to be "
-                f"{clearance.CARRIED_AT:g} m above the ground."
+                f"{CARRIED_AT:g} m above the ground."
             )
     return said

@@ -1,4 +1,4 @@
-"""Which nuclide gave a spectrum: the evidence for each, over its cloud of templates.
+"""Which nuclide gave a spectrum: the evidence for each, over its ensemble of templates.
 
 A template is taken to be off in each window by some tolerance, as a share of its counts there. On the scale
 asinh(counts / s), where s is the noise over the tolerance, that and the noise are one error of one size.
@@ -26,14 +26,14 @@ from radjax.radiation.spectra.windows import Windows
 
 # The prior: the library's nuclides share the first evenly, and pairs of them the second.
 OF_SINGLES, OF_PAIRS, OF_NATURAL, OF_UNKNOWN = 0.78, 0.02, 0.1, 0.1
-# Reactors leave the first two pairs, and soil gauges hold the third. Each is so many times as likely as another.
+# Reactors leave the first two pairs, and soil gauges hold the third. Each has these odds on any other pair.
 USUAL_PAIRS, USUAL_ODDS = ({"Cs-137", "Co-60"}, {"Co-60", "Eu-152"}, {"Cs-137", "Am-241"}), 50
 UNKNOWN_LINES = (1, 2, 3, 4, 6)  # Half of the unknown nuclides have so many lines. The others have many.
 # Each is equally likely. An unknown nuclide may have more lines than were fitted, and so be further off.
 TOLERANCES, UNKNOWN_TOLERANCES = (0.06, 0.12, 0.24), (0.06, 0.12, 0.24, 0.48)
 DEGREES = 8  # Of the Student-t errors.
 SOFT_KEV = 45.0  # There the tolerance doubles, for fluorescence and the crystal's uneven light.
-# A cloud is sparse, so a template may move along its main axes, by the tolerance times the cloud's spread.
+# An ensemble is sparse, so a template may move along its main axes, by the tolerance times its spread.
 AXES = 5
 LEFTOVER = 0.1  # Of a source's counts, the sd of those that are the background's.
 LEAK = 0.01  # Of the counts in the windows beside it, which tails may put into a window.
@@ -55,9 +55,10 @@ def nuclide_probabilities(
 ) -> dict[str, float]:
     """By name, the likeliest first. Two nuclides in one place have a name such as `Cs-137 + Co-60`."""
     fits = _Fits(net, windows)
-    clouds = {name: templates(nuclide, windows) for name, nuclide in library.items()}
+    ensembles = {name: templates(nuclide, windows) for name, nuclide in library.items()}
     logs = {
-        name: math.log(OF_SINGLES / len(clouds)) + fits.log_evidence([own]) for name, own in clouds.items()
+        name: math.log(OF_SINGLES / len(ensembles)) + fits.log_evidence([own])
+        for name, own in ensembles.items()
     }
     # Half of the natural sources are more of the ground itself, and half are ores.
     natural = net.background * soil_variations(windows), ore_templates(windows)
@@ -65,13 +66,13 @@ def nuclide_probabilities(
     few = logsumexp(list(fits.of_any_lines())) - math.log(len(UNKNOWN_LINES))
     many = fits.log_evidence([crowded_templates(windows)], UNKNOWN_TOLERANCES)
     logs[UNKNOWN] = math.log(OF_UNKNOWN / 2) + np.logaddexp(few, many)
-    white = {name: fits.whitened(own[: DRAWS // 8]) for name, own in clouds.items()}
+    white = {name: fits.whitened(own[: DRAWS // 8]) for name, own in ensembles.items()}
     pairs = sorted(
-        combinations(clouds, 2), key=lambda pair: fits.misfit([white[name] for name in pair]).min()
+        combinations(ensembles, 2), key=lambda pair: fits.misfit([white[name] for name in pair]).min()
     )
     odds = {pair: USUAL_ODDS if set(pair) in USUAL_PAIRS else 1 for pair in pairs}
     for pair in pairs[:BEST_PAIRS]:
-        evidence = fits.log_evidence([clouds[name] for name in pair])
+        evidence = fits.log_evidence([ensembles[name] for name in pair])
         logs[" + ".join(pair)] = math.log(OF_PAIRS * odds[pair] / sum(odds.values())) + evidence
     chances = zip(logs, softmax(list(logs.values())).tolist(), strict=True)
     return dict(sorted(chances, key=lambda pair: -pair[1]))
@@ -86,10 +87,10 @@ class _Fits:
         beside = np.convolve(self.counts.clip(0), [1, 0, 1])[1:-1]
         self.sd = np.sqrt((net.sd / total) ** 2 + (LEAK * beside) ** 2 + PILE_UP**2)
         self.leftover = net.background * math.hypot(net.background_sd / total, LEFTOVER)
-        self.leeway = 1 + (SOFT_KEV / np.mean(windows, axis=1)) ** 2
+        self.softness = 1 + (SOFT_KEV / np.mean(windows, axis=1)) ** 2
         # Judged by its own height alone, a peak that a template lacks would seem no great miss.
         level = np.sqrt(self.counts.clip(0) * np.minimum(self.counts.clip(0), beside / 2))
-        self.weights = 1 / np.hypot(self.sd, TOLERANCES[-1] * self.leeway * level)
+        self.weights = 1 / np.hypot(self.sd, TOLERANCES[-1] * self.softness * level)
         self.target = self.whitened(self.counts).astype(np.float32)
 
     def whitened(self, spectra: np.ndarray) -> np.ndarray:
@@ -100,7 +101,7 @@ class _Fits:
         return spectra @ matrix.astype(spectra.dtype)
 
     def misfit(self, white: list[np.ndarray]) -> np.ndarray:
-        """The quick fit's χ² for each row of these whitened clouds."""
+        """The quick fit's χ² for each row of these whitened ensembles."""
         misfit, parts = self.target @ self.target, list(white)
         while parts:
             first, *parts = parts
@@ -124,20 +125,20 @@ class _Fits:
                     - count * math.log(lines.shape[1])
                 )
 
-    def log_evidence(self, clouds: list[np.ndarray], tolerances: tuple = TOLERANCES) -> float:
-        """That the spectrum is a sum of one row of each cloud, by Laplace's method in their amounts."""
-        size, count = len(clouds[0]), len(clouds)
-        order = np.argsort(self.misfit([self.whitened(cloud) for cloud in clouds]))
+    def log_evidence(self, ensembles: list[np.ndarray], tolerances: tuple = TOLERANCES) -> float:
+        """That the spectrum is a sum of one row of each ensemble, by Laplace's method in their amounts."""
+        size, count = len(ensembles[0]), len(ensembles)
+        order = np.argsort(self.misfit([self.whitened(ensemble) for ensemble in ensembles]))
         rows = np.r_[order[:BEST], order[np.linspace(BEST, size - 1, 2 * OTHERS + 1).astype(int)[1::2]]]
         log_weights = np.log(np.r_[[1] * BEST, [(size - BEST) / OTHERS] * OTHERS] / size / len(tolerances))
-        own = np.stack([cloud[rows] for cloud in clouds], axis=1)
-        moves = own.mean(axis=1, keepdims=True) * _main_axes(clouds)[:AXES]
+        own = np.stack([ensemble[rows] for ensemble in ensembles], axis=1)
+        moves = own.mean(axis=1, keepdims=True) * _main_axes(ensembles)[:AXES]
         parts = np.concatenate([own, moves, 0 * own[:, :1] + self.leftover], axis=1)
         is_move, sizes = (
             np.r_[[False] * count, [True] * moves.shape[1], False],
             np.reshape(tolerances, (-1, 1, 1)),
         )
-        parts, tolerance = parts * np.where(is_move[:, None], sizes[..., None], 1), sizes * self.leeway
+        parts, tolerance = parts * np.where(is_move[:, None], sizes[..., None], 1), sizes * self.softness
         # An amount of a nuclide is between 0 and 1. Those of the moves and the background are 0 ± 1.
         prior = np.diag([1e-3] * count + [1] * (len(is_move) - count))
         scale = self.sd / tolerance
@@ -163,9 +164,9 @@ class _Fits:
         return float(logsumexp(occam - misfits.sum(axis=-1) - penalty + log_weights))
 
 
-def _main_axes(clouds: list[np.ndarray]) -> np.ndarray:
-    """Axis × window: relative changes of one sd, along the principal components of the clouds' mean."""
-    logs = np.log(np.mean([cloud[:: len(cloud) // 256 | 1] for cloud in clouds], axis=0) + LEAK)
+def _main_axes(ensembles: list[np.ndarray]) -> np.ndarray:
+    """Axis × window: relative changes of one sd, along the principal components of the ensembles' mean."""
+    logs = np.log(np.mean([ensemble[:: len(ensemble) // 256 | 1] for ensemble in ensembles], axis=0) + LEAK)
     _, sizes, axes = np.linalg.svd(logs - logs.mean(axis=0), full_matrices=False)
     return sizes[:, None] * axes / len(logs) ** 0.5
 

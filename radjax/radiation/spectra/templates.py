@@ -1,8 +1,8 @@
 """What a nuclide's spectrum may look like: many random detectors, shields and surroundings.
 
-No fixed template fits a real source, so each nuclide has a cloud of them. A draw follows the photons through
-a shield, off the surroundings and into a crystal, as products with matrices on a grid of energies. The
-physics is first order. What it misses is the tolerance in `naming`.
+No fixed template fits a real source, so each nuclide has an ensemble of them. A draw follows the photons
+through a shield, off the surroundings and into a crystal, as products with matrices on a grid of energies.
+The physics is first order. What it misses is the tolerance in `naming`.
 """
 
 from functools import cache, lru_cache

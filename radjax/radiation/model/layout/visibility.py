@@ -98,7 +98,7 @@ class Visibility(NamedTuple):
         breadth += (1 - breadth) * up_squared / (up_squared + SURFACE_M**2)
         variance = sources.get("background_variation", 0) ** 2
         excess = (MOST_CONTRAST - 1) * breadth * variance / (variance + (EVEN / 2) ** 2)
-        # A low level must not make a hill of the ground stand out, with a source to give the rest of the counts.
+        # Or else any hill of the ground would stand out, over a low level and a source that fills it up.
         background = xp.maximum(self.background * sources[model.background.level], self.quiet)
         rate = model.response.rate(sources, Ray(distance, 0 * distance, up_squared))
         is_in_range = (distance < RANGE_IN_AIR) | ("attenuation" not in sources)

@@ -58,8 +58,8 @@ def origins(expected: Expectation, readings: Readings, shared: Mapping[str, Any]
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Division:
-    """Lists by band, from the second."""
+class BandCounts:
+    """The distribution of each reading's counts in the bands, as lists by band from the second."""
 
     chances: list[Column]  # That a count in the band or below is in the band.
     dispersions: list[Column] | None  # The variance of its counts, over the binomial one.
@@ -141,7 +141,7 @@ class Division:
 
 
 def offset(readings: Readings, is_robust: bool) -> float:
-    """The constant that `Division.log_likelihood` leaves out."""
+    """The constant that `BandCounts.log_likelihood` leaves out."""
     return float(np.sum(readings.weight * (_log_best(readings.bands) + is_robust * np.log1p(-OUTLIERS))))
 
 
