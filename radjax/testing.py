@@ -11,10 +11,11 @@ from scipy.special import ndtri
 
 from radjax.inference.guide.mixture import Guide, build_guide
 from radjax.inference.moves.metropolis import Move
-from radjax.inference.population import acceptance_rates, apply_moves, draw_population
+from radjax.inference.population import acceptance_rates, apply_moves
 from radjax.inference.search.modes import Mode
-from radjax.inference.target import Target
+from radjax.inference.target import Particle, Target
 from radjax.model.model import Model, TracedModel
+from radjax.model.position import Position
 from radjax.model.precision import chosen_precision
 from radjax.runtime.devices import placed
 from radjax.runtime.random_numbers import make_key
@@ -50,12 +51,12 @@ def prior_recovery(
     with placed(None, chosen_precision(model)):
         traced = replace(model, log_likelihood=_no_likelihood).traced()
         target = Target(traced, _made_up_guide(traced, np.random.default_rng(seed)), 1.0, 0.1)
-        before, after, is_allowed, tally = jax.device_get(
-            _run(make_key(seed), target, build_guide(traced), tuple(moves), particles, sweeps)
-        )
-    scores, start = {}, _statistics(traced, before)
-    for name, values in _statistics(traced, after).items():
-        drift = (values - start[name])[is_allowed]
+        before = _evaluate(target, _from_prior(traced, particles, np.random.default_rng([seed, 1])))
+        after, tally = _move(make_key(seed), before, target, tuple(moves), sweeps)
+        before, after, tally = jax.device_get((before, after, tally))
+    scores, start = {}, _statistics(traced, before.position)
+    for name, values in _statistics(traced, after.position).items():
+        drift = (values - start[name])[before.log_likelihood == 0]  # The others break the model's constraint.
         scores[name] = float(drift.mean() / max(drift.std(), 1e-9) * np.sqrt(len(drift)))
     return Recovery(scores, acceptance_rates(tally, moves))
 
@@ -64,18 +65,21 @@ def _no_likelihood(scene: Any, data: Any) -> float:
     return 0.0
 
 
-@partial(jax.jit, static_argnames=("moves", "size"))
-def _run(
-    key: jax.Array, target: Target, prior: Guide, moves: tuple[Move, ...], size: int, sweeps: int
-) -> tuple:
-    first, rest = jax.random.split(key)
-    start = target.evaluate(draw_population(first, target._replace(guide=prior), size).position)
+def _from_prior(model: TracedModel, size: int, rng: np.random.Generator) -> Position:
+    chances = np.exp(np.asarray(model.log_counts, float))
+    counts = rng.choice(len(chances), size, p=chances / chances.sum()).astype(np.int32)
+    return model.spec.position(rng.normal(size=(len(model.spec.rows), size)), counts)
 
+
+_evaluate = jax.jit(Target.evaluate)
+
+
+@partial(jax.jit, static_argnames="moves")
+def _move(key: jax.Array, start: Particle, target: Target, moves: tuple[Move, ...], sweeps: int) -> tuple:
     def once(index: jax.Array, carry: tuple) -> tuple:
-        return apply_moves(jax.random.fold_in(rest, index), carry[0], target, moves)
+        return apply_moves(jax.random.fold_in(key, index), carry[0], target, moves)
 
-    end, tally = jax.lax.fori_loop(0, sweeps, once, (start, jax.numpy.zeros((len(set(moves)), 3))))
-    return start.position, end.position, start.log_likelihood == 0, tally
+    return jax.lax.fori_loop(0, sweeps, once, (start, jax.numpy.zeros((len(set(moves)), 3))))
 
 
 def _made_up_guide(model: TracedModel, rng: np.random.Generator) -> Guide:

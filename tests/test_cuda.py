@@ -12,7 +12,7 @@ import radjax
 from radjax.inference import smc
 from radjax.inference.guide.mixture import build_guide
 from radjax.inference.population import default_moves
-from radjax.inference.search.modes import Spring, climb_from_best
+from radjax.inference.search.climbing import Climbs, Spring, climb_all
 from radjax.inference.search.search import Search
 from radjax.inference.target import Target
 from radjax.runtime.arrays import loop_up_to
@@ -103,8 +103,8 @@ def test_every_likelihood_as_a_gpu_would_get_it(job, monkeypatch):
     assert faults(text) == []
     assert open_loops(text) == 3  # The stages, the search for a stage's temperature, and its passes of moves.
     springs = Spring(*np.zeros((2, 8, len(model.spec.rows))))
-    starts = np.zeros((len(model.spec.rows), 8, 2)), np.ones(8, np.int32)
-    assert faults(lowered(climb_from_best.jitted, model, *starts, springs)) == []
+    climbs = Climbs(np.zeros((8, 8, len(model.spec.rows))), np.ones(8, np.int32), springs, np.zeros(8, bool))
+    assert faults(lowered(climb_all.jitted, model, climbs)) == []
 
 
 def test_a_gpu_throws_away_the_surplus_turns_of_a_loop(monkeypatch):

@@ -5,7 +5,6 @@ learns its proposals from a pilot of its own, so what one misses shows as a disa
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -33,6 +32,7 @@ from radjax.inference.tempering import reweight
 from radjax.model.checks import prepare
 from radjax.model.model import Model, StaticSpec, TracedModel
 from radjax.model.position import Position
+from radjax.runtime.arrays import map_over
 from radjax.runtime.devices import on_cpu
 from radjax.runtime.late_imports import blackjax
 from radjax.runtime.programs import Program
@@ -101,8 +101,8 @@ def temper(words: UInt32[Array, " word"], target: Target, passes: Any, stages: A
     """Run islands of `size` particles for up to `stages` stages, each of up to `passes` passes of moves."""
     pooling_key, scanning_key, key = jax.random.split(as_key(words), 3)
     run = partial(_island, target=target, passes=passes, stages=stages, size=size)
-    islands = _over(run, jax.random.split(key, ISLANDS))
-    scans = _over(
+    islands = map_over(run, jax.random.split(key, ISLANDS))
+    scans = map_over(
         lambda own: _scan(own[0], own[1], target.model),
         (jax.random.split(scanning_key, ISLANDS), islands.particles),
     )
@@ -163,18 +163,13 @@ def _island(key: PRNGKeyArray, target: Target, passes: Any, stages: Any, size: i
 @Program
 def temper_block(block: tuple[Array, Target], passes: Any, stages: Any, *, size: int) -> Pooled:
     """`temper` for keys and targets that are stacked on a first axis."""
-    return _over(lambda own: temper(own[0], own[1], passes, stages, size=size), block)
+    return map_over(lambda own: temper(own[0], own[1], passes, stages, size=size), block)
 
 
 def block_length(spec: StaticSpec, size: int, runs: int) -> int:
     """How many of these runs make a block: what a GPU has room for, as a power of two; on a CPU, one."""
     most = 1 if on_cpu() else max(particles_at_once(spec) // (ISLANDS * size), 1)
     return min(2 ** (most.bit_length() - 1), 2 ** (runs - 1).bit_length())
-
-
-def _over(function: Callable, stacked: Any) -> Any:
-    """Side by side on a GPU. A CPU takes them in turn, so that none waits for the slowest to end."""
-    return jax.lax.map(function, stacked) if on_cpu() else jax.vmap(function)(stacked)
 
 
 def _pool(key: Array, islands: smc.Island, log_scanned: Array) -> Pooled:

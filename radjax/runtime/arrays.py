@@ -89,6 +89,11 @@ def loop_up_to[Carry](
     return jax.lax.scan(turn, carry, jnp.arange(most, dtype=jnp.int32))[0]
 
 
+def map_over(function: Callable, stacked: Any) -> Any:
+    """Side by side on a GPU. A CPU takes them in turn, so that none waits for the slowest to end."""
+    return jax.lax.map(function, stacked) if on_cpu() else jax.vmap(function)(stacked)
+
+
 def take_rows(array: Float[Array, "row *batch"], rows: Int[Array, "*more"]) -> Array:
     """Each particle's own row of `array`, or the nearest that there is. `rows` broadcasts against one."""
     if len(array) > MOST_CHAINED:

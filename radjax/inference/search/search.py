@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from radjax.inference.guide.mixture import MAX_MODES
+from radjax.inference.search.climbing import Climbs, Peak, Spring, climb
 from radjax.inference.search.edits import TRIES, Starts, regroupings, single_edits
-from radjax.inference.search.modes import Mode, Peak, Spring, climb, laplace_fit
+from radjax.inference.search.modes import Mode, laplace_fit
 from radjax.model.model import Model, Scene, TracedModel
 from radjax.model.position import Position
 from radjax.runtime.devices import in_parallel
@@ -188,11 +189,10 @@ class Search:
 
     def _climb(self, starts: Starts) -> list[Mode]:
         slots, shared, counts = starts
-        candidates = np.concatenate([slots.reshape(self.starts, TRIES, -1), shared], axis=-1).transpose(
-            2, 0, 1
-        )
-        slack = Spring(*np.zeros((2, self.starts, len(candidates))))
-        peaks = climb(self.traced, candidates, counts.astype(np.int32), slack)
+        tries = np.concatenate([slots.reshape(self.starts, TRIES, -1), shared], axis=-1)
+        slack = Spring(*np.zeros((2, self.starts, tries.shape[-1])))
+        may_trespass = np.arange(self.starts) % 3 == 0
+        peaks = climb(self.traced, Climbs(tries, counts.astype(np.int32), slack, may_trespass))
         new: list[Mode] = []
         for row in self._distinct(peaks, counts):
             count, height = int(counts[row]), float(peaks.log_height[row])

@@ -7,8 +7,9 @@ posterior gives way much further than its fit would, a second fit is made at tha
 
 import numpy as np
 
+from radjax.inference.search.climbing import Climbs, Spring, climb
 from radjax.inference.search.edits import TRIES
-from radjax.inference.search.modes import Mode, Spring, climb, laplace_fit
+from radjax.inference.search.modes import Mode, laplace_fit
 from radjax.model.model import TracedModel
 
 # The spring's rest, near and far, and its sd, in marginal sds. A normal gives way by a fifth of the pull.
@@ -32,8 +33,8 @@ def tail_fits(model: TracedModel, mode: Mode, starts: int) -> list[Mode]:
     spring = Spring(np.zeros((starts, len(start))), np.tile(start, (starts, 1)))
     spring.stiffness[rows, used[dragged]] = (SOFTNESS * spreads[dragged]) ** -2
     spring.rest[rows, used[dragged]] += pulls * spreads[dragged]
-    candidates = np.broadcast_to(start[:, None, None], (len(start), starts, TRIES))
-    peaks = climb(model, candidates, np.full(starts, mode.count, np.int32), spring)
+    tries, counts = np.tile(start, (starts, TRIES, 1)), np.full(starts, mode.count, np.int32)
+    peaks = climb(model, Climbs(tries, counts, spring, np.zeros(starts, bool)))
 
     heights = peaks.log_height + (spring.stiffness * (peaks.flat - spring.rest) ** 2).sum(axis=1) / 2
     offsets = peaks.flat[:, used] - mode.centre
