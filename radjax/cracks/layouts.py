@@ -62,20 +62,23 @@ def end_point_draws(result: Result, radius: float) -> dict[str, np.ndarray]:
     def as_ends(draws: slice) -> tuple[np.ndarray, np.ndarray]:
         """End points, and the step from the first to the second as a complex number."""
         some = np.array([values[draws] for values in latent], float)
-        ends = np.where(np.isnan(some), np.nan, radius * to_ends(np.nan_to_num(some)))
+        ends = radius * to_ends(np.nan_to_num(some))
+        ends[np.isnan(some)] = np.nan
         return ends, ends[2] - ends[0] + 1j * (ends[3] - ends[1])
 
     size = len(latent[0])
     _, typical = as_ends(slice(None, None, math.ceil(size / CHUNK)))
     # Squaring forgets which tip is first, and the root then points right, along the mean axis.
-    axis = np.sqrt(np.nansum(typical**2, axis=0))
-    lengths = np.nanmean(np.abs(typical[:, : result.count]), axis=0)
+    squares = np.nansum(typical**2, axis=0)
+    axis = np.sqrt(squares)
+    lengths = np.nanmean(abs(typical[:, : result.count]), axis=0)
     order = np.r_[np.argsort(-lengths), result.count : len(axis)]
     turned = np.empty((len(END_POINTS), *latent[0].shape), latent[0].dtype)
 
     def turn(draws: slice) -> None:
         ends, span = as_ends(draws)
-        turned[:, draws] = np.where((span * axis.conj()).real < 0, np.roll(ends, 2, axis=0), ends)[..., order]
+        is_reversed, swapped = (span * axis.conj()).real < 0, np.roll(ends, 2, axis=0)
+        turned[:, draws] = np.where(is_reversed, swapped, ends)[..., order]
 
     over_chunks(turn, size)
     return dict(zip(END_POINTS, turned.reshape(-1, *result.draws[NAMES[0]].shape), strict=True))

@@ -30,9 +30,10 @@ def relabel(latent: np.ndarray, counts: np.ndarray, reported: int, reference: in
     spread = np.ones_like(centre)
     for _ in range(ROUNDS):
         chosen = _assign(some, np.full(some.shape[-1], reported), centre, spread)
-        ordered = np.sort(np.take_along_axis(some, chosen[:, None], axis=0), axis=-1)
+        ordered = np.take_along_axis(some, chosen[:, None], axis=0)
+        ordered.sort(axis=-1)
         low, centre, high = (ordered[..., int(share * ordered.shape[-1])] for share in (0.16, 0.5, 0.84))
-        spread = np.maximum((high - low) / 2, 1e-6)
+        spread = ((high - low) / 2).clip(1e-6)
 
     places = np.full((len(latent), len(counts)), -1, np.int8 if len(latent) < 128 else np.int16)
 
@@ -44,17 +45,20 @@ def relabel(latent: np.ndarray, counts: np.ndarray, reported: int, reference: in
     crowded = np.flatnonzero(counts > reported)
     is_spare = (slots < counts[crowded]) & (places[:reported, None, crowded] != slots).all(axis=0)
     spare = np.argsort(~is_spare, axis=0, kind="stable")[: len(latent) - reported]
-    places[reported:, crowded] = np.where(slots[reported:] < counts[crowded], spare, -1)
+    spare[slots[reported:] >= counts[crowded]] = -1
+    places[reported:, crowded] = spare
     return places
 
 
 def _assign(latent: np.ndarray, counts: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """The slot that each centre gets in each draw, or -1."""
     cost = np.stack([_cost(latent, *own) for own in zip(centre, spread, strict=True)])
-    np.copyto(cost, np.inf, where=np.arange(len(latent))[:, None] >= counts)
+    is_empty = np.arange(len(latent))[:, None] >= counts
+    np.copyto(cost, np.inf, where=is_empty)
     chosen = np.where(counts > 0, cost.argmin(axis=1), -1)
     # Where every centre has a favourite of its own, that is already the best assignment.
-    clashes = np.flatnonzero(((chosen[:, None] == chosen).sum(axis=(0, 1)) > len(centre)) & (counts > 0))
+    agreements = (chosen[:, None] == chosen).sum(axis=(0, 1))
+    clashes = np.flatnonzero((agreements > len(centre)) & (counts > 0))
     for count in np.unique(counts[clashes]).tolist():
         draws = clashes[counts[clashes] == count]
         chosen[:, draws] = _cheapest(cost[:, :count, draws])
@@ -63,19 +67,23 @@ def _assign(latent: np.ndarray, counts: np.ndarray, centre: np.ndarray, spread: 
 
 def _cost(latent: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """A Student-t's, as slot × draw: one far-off component must not push the others out of their places."""
-    distance = sum(np.square((latent[:, i] - centre[i]) / spread[i]) for i in range(len(centre)))
-    return (len(centre) + 4) / 2 * np.log(1 + distance / 4) + np.log(spread).sum()
+    scores = (latent - centre[:, None]) / spread[:, None]
+    distance = np.einsum("spd,spd->sd", scores, scores)
+    log_spread = np.log(spread).sum()
+    return (len(centre) + 4) / 2 * np.log(1 + distance / 4) + log_spread
 
 
 def _cheapest(cost: np.ndarray) -> np.ndarray:
     """Each centre's slot, or -1, in the matching of least cost; `cost` is centre × slot × draw."""
     centres, slots, draws = cost.shape
     if math.perm(max(centres, slots), centres) <= MOST_TRIED:
-        ways = np.array(
-            list(dict.fromkeys(permutations([*range(slots), *[-1] * (centres - slots)], centres)))
-        )
-        padded = np.concatenate([cost, np.zeros((centres, 1, draws))], axis=1)
-        return ways[padded[np.arange(centres), ways].sum(axis=1).argmin(axis=0)].T
+        choices = [*range(slots), *[-1] * (centres - slots)]
+        distinct = dict.fromkeys(permutations(choices, centres))
+        ways = np.array([*distinct])
+        padded = np.pad(cost, ((0, 0), (0, 1), (0, 0)))
+        totals: np.ndarray = padded[np.arange(centres), ways].sum(axis=1)
+        cheapest = totals.argmin(axis=0)
+        return ways[cheapest].T
     from scipy.optimize import linear_sum_assignment
 
     chosen = np.full((centres, draws), -1)

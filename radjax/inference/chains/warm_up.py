@@ -1,5 +1,6 @@
 """From the prior to the posterior's neighbourhood, with no more slots than the draws need."""
 
+import math
 from collections.abc import Callable
 
 import jax
@@ -23,8 +24,9 @@ def first_slots(model: TracedModel) -> int:
     """Room for nearly all of the prior or, if that is wide, for its lower part."""
     if model.spec.slots <= FEW_SLOTS:
         return model.spec.slots
-    low, high = np.searchsorted(np.exp(np.asarray(model.log_counts, float)).cumsum(), [0.01, 0.999]).tolist()
-    has_gaps = np.isinf(np.asarray(model.log_counts)[low:high]).any()  # No draws would press on one.
+    log_counts = np.asarray(model.log_counts, float)
+    low, high = np.exp(log_counts).cumsum().searchsorted([0.01, 0.999]).tolist()
+    has_gaps = np.isinf(log_counts[low:high]).any()  # No draws would press on one.
     slots = _rounded(model, high if has_gaps else min(max(high, 1), max(FEW_SLOTS, 3 * low)))
     return model.spec.slots if shape_with(model, slots, model.spec.log_likelihood) is None else slots
 
@@ -51,7 +53,8 @@ def padded(position: Position, slots: int) -> Position:
 
 def from_prior(model: TracedModel, chains: int, hot_rungs: int, rng: np.random.Generator) -> Ensemble:
     log_counts = np.asarray(model.log_counts, float)
-    counts = rng.choice(len(log_counts), chains, p=np.exp(log_counts - np.logaddexp.reduce(log_counts)))
+    chances = np.exp(log_counts - np.logaddexp.reduce(log_counts))
+    counts = rng.choice(len(chances), chains, p=chances)
     position = model.spec.position(rng.normal(size=(len(model.spec.rows), chains)), counts)
     return Ensemble(position, first_betas(hot_rungs), Knowledge.none(model.spec, rng))
 
@@ -64,14 +67,14 @@ def anneal(
     heights = np.stack([record.log_likelihood for record, _ in runner.advance(ensembles, learned, 0.0)])
     if not np.isfinite(heights[:, -1]).any(axis=-1).all():
         raise nothing_possible()
-    spread = np.ptp(np.quantile(heights[np.isfinite(heights)], [0.5, 0.9]))
+    median, upper = np.quantile(heights[np.isfinite(heights)], [0.5, 0.9]).tolist()
+    spread = max(upper - median, 10)
     for index, (own, is_possible) in enumerate(zip(ensembles, np.isfinite(heights[:, -1]), strict=True)):
         stand_ins = runner.rng.choice(np.flatnonzero(is_possible), len(is_possible))
         position = take(own.position, np.where(is_possible, np.arange(len(is_possible)), stand_ins))
         ensembles[index] = own._replace(position=position)
-    for stage, beta in enumerate(
-        np.geomspace(1 / max(spread, 10), 1, round(np.log(max(spread, 10))) + 1)[1:]
-    ):
+    betas = np.geomspace(1 / spread, 1, round(math.log(spread)) + 1)[1:]
+    for stage, beta in enumerate(betas):
         if beta < 1 and is_late():
             continue
         outcomes = runner.advance(ensembles, learned, beta)

@@ -42,14 +42,14 @@ class Climbs(NamedTuple):
     """
 
     tries: Float[np.ndarray, "climb try coordinate"]  # Each begins at the highest of its own.
-    count: Int[np.ndarray, " climb"]
+    counts: Int[np.ndarray, " climb"]
     spring: Spring
     may_trespass: Bool[np.ndarray, " climb"]
 
 
 def climb(model: TracedModel, climbs: Climbs) -> Peak:
     """Their ends, in NumPy. XLA gives them one core of a CPU, so expensive climbs go in two halves."""
-    parts = np.split(np.arange(len(climbs.count)), 2 if on_cpu() and model.spec.is_costly else 1)
+    parts = np.split(np.arange(len(climbs.counts)), 2 if on_cpu() and model.spec.is_costly else 1)
 
     def climb_part(rows: np.ndarray) -> Peak:
         return jax.device_get(climb_all(model, jax.tree.map(lambda array: array[rows], climbs)))

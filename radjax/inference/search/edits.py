@@ -56,7 +56,8 @@ def single_edits(
     slots = slots[:, None].repeat(TRIES, axis=1)
     splits = rows[(kind == 3) & (kept > 0) & adds]
     hosts = (kept[splits] * rng.random(len(splits))).astype(int)
-    reach = np.minimum(spreads[splits, hosts] * np.exp(rng.uniform(0.5, 4, (len(splits), 1))), 0.5)
+    widening = np.exp(rng.uniform(0.5, 4, (len(splits), 1)))
+    reach = (widening * spreads[splits, hosts]).clip(max=0.5)
     offsets = reach[:, None] * rng.normal(size=(len(splits), TRIES, parameters))
     new[splits] = slots[splits, :, hosts] + offsets
     slots[splits, :, hosts] -= offsets

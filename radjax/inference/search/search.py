@@ -20,7 +20,7 @@ from radjax.model.position import Position
 from radjax.runtime.devices import in_parallel
 
 RELEVANT = 9.0  # Nats below the best mode at which another stops mattering.
-MIN_GAIN_NATS, PATIENCE = 0.3, 2  # The search ends after so many rounds that gain fewer nats than this.
+MIN_GAIN_NATS, PATIENCE = 0.3, 3  # The search ends after so many rounds that gain fewer nats than this.
 MOST_SEARCHES, DISAGREEMENT_NATS = 4, 1.0  # Laplace's estimates of one ridge differ by about so much.
 
 
@@ -89,7 +89,7 @@ class Search:
         if not self.modes:
             none = np.zeros((0, len(self.spec.names)))
             # From a start that is wrong, no single edit may lead back to no component.
-            starts = [self.start] * (self.start is not None) + [none] * bool(self.spec.shared_size)
+            starts = ([] if self.start is None else [self.start]) + [none] * bool(self.spec.shared_size)
             if starts:
                 self.start_from(starts)
             if not self.modes:  # Nothing to climb, or a model that cannot do without a component.
@@ -166,6 +166,10 @@ class Search:
     def total_mass(self) -> float:
         """The log of the evidence that the modes hold, by Laplace's estimate."""
         return float(np.logaddexp.reduce([self.log_mass(mode) for mode in self.modes]))
+
+    def is_outnumbered(self) -> bool:
+        """Whether it has met so many modes with no `suggest` to go by that it must have missed some."""
+        return self.model.suggest is None and len(self.relevant()) > 3 * MAX_MODES
 
     def is_full(self) -> bool:
         """Whether the best mode fills a cap that can rise, so that the search had better go on above it."""

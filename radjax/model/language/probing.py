@@ -64,12 +64,11 @@ def probe(model: Model, ranges: Mapping[str, float]) -> dict[str, float]:
         heights = np.asarray(_log_likelihoods(traced, together), float).reshape(len(variants), SCENES)
         rounding = 64 * np.finfo(tables.dtype).eps
     heights = heights[:, np.isfinite(heights[0])]
-    changes = dict(zip(variants, np.nan_to_num(np.abs(heights - heights[0]), nan=np.inf), strict=True))
+    gaps = np.nan_to_num(abs(heights - heights[0]), nan=np.inf)
+    changes, floor = dict(zip(variants, gaps, strict=True)), rounding * abs(heights[0])
 
     def is_unchanged(variant: str, real: str) -> bool:
-        limit = UNCHANGED * np.nan_to_num(changes[real], posinf=0).sum() / SCENES + rounding * np.abs(
-            heights[0]
-        )
+        limit = UNCHANGED * np.nan_to_num(changes[real], posinf=0).sum() / SCENES + floor
         return bool(np.all(changes[variant] <= limit))
 
     assert model.view is not None

@@ -93,8 +93,9 @@ def plan(
         raise InputError(
             f"every candidate may be above {most:g} µSv/h; give farther ones, or raise `max_dose_rate`."
         )
-    nearest = (np.where(is_safe, np.hypot(*(places[:, :2] - at).T), np.inf).argmin() for at in urgent)
-    follow_ups = list(dict.fromkeys(map(int, nearest)))
+    distances = [np.hypot(*(places[:, :2] - at).T) for at in urgent]
+    nearest = [int(np.where(is_safe, own, np.inf).argmin()) for own in distances]
+    follow_ups = list(dict.fromkeys(nearest))
 
     predictions = np.concatenate(
         [_predictions(draws, _readings_at(part, exposure, problem), problem) for part in _chunks(places)]
@@ -141,7 +142,8 @@ def information_gain(predictions: np.ndarray, noise: np.ndarray) -> np.ndarray:
 
     def entropy(rows: np.ndarray) -> np.ndarray:
         """Less a constant. Noise of both signs cancels its own chance agreement with the draws."""
-        values = np.sort(np.concatenate([rows + noise, rows - noise], axis=1), axis=1)
+        values = np.hstack([rows + noise, rows - noise])
+        values.sort(axis=1)
         return np.log(values[:, SPAN:] - values[:, :-SPAN] + 1e-6).mean(axis=1, dtype=float)
 
     gains = np.concatenate([entropy(part) for part in _chunks(predictions)]) - entropy(0 * noise[None])

@@ -61,7 +61,8 @@ def _is_running(values: Floats, since: Floats) -> bool:
     is_too_smooth = bdtrc(small - 1, len(bends), 0.24) < 1e-4
     signs = np.sign(bends[bends != 0])
     beyond_rounding = (np.abs(bends) - 1).clip(0)
-    is_rough = np.mean(np.minimum(beyond_rounding**2 / (np.abs(rises[1:] + rises[:-1]) + 1), 1)) > 0.02
+    relative = beyond_rounding**2 / (abs(rises[1:] + rises[:-1]) + 1)
+    is_rough = relative.clip(max=1).mean() > 0.02
     return bool(is_too_smooth and is_rough and np.sum(signs[1:] != signs[:-1]) > 0.4 * len(signs))
 
 

@@ -74,8 +74,8 @@ class Visibility(NamedTuple):
             shares = [float(np.median(share)) for share in natural]
         up_squared = float(np.median(readings.height_squared))
         quiet = float(np.quantile((readings.counts.sum(WINDOW) / gain)[readings.weight > 0], 0.25))
-        levels = (1 / readings.efficiency.max(), quiet) if known is None else (known, 0.0)
-        return cls(least, peaks, shares, corner, cell, up_squared, *levels, gap)
+        background, quiet = (1 / readings.efficiency.max(), quiet) if known is None else (known, 0.0)
+        return cls(least, peaks, shares, corner, cell, up_squared, background, quiet, gap)
 
     def margins(self, model: Any, sources: Mapping[str, Any]) -> list[tuple[Column, Column]]:
         """Each source's rate at its nearest reading, and the rate measured there, over the least that counts.

@@ -72,7 +72,7 @@ class Correlated(Robust):
                     drift = shared["position_drift"]
                     share = drift / sqrt(drift**2 + shared.get("position_error", 0) ** 2)
                     slow = [slope * share for slope in of_fix]
-            covariances = _covariances(*fusion_barrier((brief, slow)), track.memory)
+            covariances = _covariances(fusion_barrier(brief), fusion_barrier(slow), track.memory)
         centre = centre - counting / 2  # The mean of a logarithm is below the logarithm of the mean.
         value = log(readings.counts + OFFSET) - centre
         own = fusion_barrier(Deviations(value, of_background, variance, covariances))
