@@ -54,7 +54,18 @@ def test_lanes_with_a_row_every_few_metres_are_a_track():
     rows = np.arange(156)
     lane, along = np.divmod(rows, 12)
     x = 5.0 * np.where(lane % 2, 11 - along, along)
-    assert is_track(Survey(x, 3.0 * lane, 600 + 0 * rows, 5, time=5.0 * rows))
+    lanes = Survey(x, 3.0 * lane, 600 + 0 * rows, 5, time=5.0 * rows)
+    assert is_track(lanes)
+    assert not is_track(replace(lanes, time=30.0 * rows, frame=Frame(50, 14)))  # Standing at each peg.
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.9, 1.35, 2.6, 120])
+@pytest.mark.parametrize("over_water", [0, 500])
+def test_the_prior_of_the_level_holds_the_commonest_surface(rate, over_water):
+    seconds = np.arange(1500.0)
+    counts = np.random.default_rng(0).poisson(rate * np.where(seconds < over_water, 0.3, 1))
+    level = pose(Survey(seconds, 0 * seconds, counts, 1, time=seconds), None, Assumptions()).priors
+    assert level["background_rate"].low < rate < level["background_rate"].high
 
 
 def test_static_surveys_and_the_papers_likelihoods_have_no_motion():

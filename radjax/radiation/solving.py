@@ -44,10 +44,12 @@ def solve_survey(
     """The findings, with the search started at `start` too."""
     with placed(sampling.device, sampling.precision):
         found = _solve(pose(survey, measured_background, assumed), start, sampling)
-        is_exact = (
-            assumed.noise.is_robust and not found.problem.is_track
-        )  # A track's fixes have their errors.
-        if is_exact and (straight := straightened(survey, found)) is not None:
+        # A track's model allows for the errors of its fixes.
+        if (
+            assumed.noise.is_robust
+            and not found.problem.is_track
+            and (straight := straightened(survey, found)) is not None
+        ):
             rival = _solve(pose(straight, measured_background, assumed), start, sampling)
             found = max(found, rival, key=lambda run: run.log_evidence)
         return found if assumed.limit is None else replace(found, clearance=clearance_of(found))

@@ -37,11 +37,15 @@ def background_level(name: str, scales: Scales, is_uneven: bool) -> Range:
     """An inferred rate goes up to twice the mean, and so far down that sources may give every count."""
     if name == "background_scale":
         return Range(1 / BACKGROUND_DRIFT, BACKGROUND_DRIFT)
-    high = float(2 * (scales.survey.counts.sum() + 3) / scales.survey.exposure.sum())
+    survey = scales.survey
+    high = float(2 * (survey.counts.sum() + 3) / survey.exposure.sum())
     low = min(scales.quiet_rate, high) / 100
-    # Uneven ground can make up for any level, and one far above the quiet readings would only serve to take
-    # the errors of a source's signal for the ground's.
-    return Range(low, 2 * scales.quiet_rate, may_widen=False) if is_uneven else Range(low, high)
+    if not is_uneven:
+        return Range(low, high)
+    # Uneven ground can make up for any level, and one far above most readings would only serve to take the
+    # errors of a source's signal for the ground's. One more count allows for readings that hold very few.
+    quiet, median = np.quantile((survey.counts + 1) / survey.exposure, [0.25, 0.5]).tolist()
+    return Range(low, max(2 * quiet, 1.2 * median), may_widen=False)
 
 
 def height(scales: Scales, is_track: bool) -> Range | str:

@@ -55,10 +55,8 @@ class Instrument:
         self, rate_along: Callable[[Ray], Column], ray: Ray, readings: Readings, shared: Mapping[str, Any]
     ) -> tuple[Column, list[Column] | None]:
         """One source's mean rate in each reading, and its slopes; see `Expectation`."""
-        track, errors = (
-            readings.track,
-            [shared[name] for name in ("position_drift", "position_error") if name in shared],
-        )
+        track = readings.track
+        errors = [shared[name] for name in ("position_drift", "position_error") if name in shared]
         if track is None and not errors:
             return rate_along(ray), None
         level_squared = ray.east**2 + ray.north**2 + 1e-12

@@ -9,7 +9,8 @@ from radjax.radiation.survey.survey import Survey
 LEAST_ROWS = 30  # Of one detector.
 # Seconds between the rows of a logger. With longer ones, only fixes from a satellite suggest motion.
 LONGEST_INTERVAL, LONGEST_INTERVAL_WITH_GPS = 6.0, 60.0
-LONGEST_STEP = 0.15  # Of the survey's diagonal. Rows that jump further follow no path.
+# Of the survey's diagonal. Rows that jump further follow no path, but may if no time is left between counts.
+LONGEST_STEP, LONGEST_STEP_WHILE_COUNTING = 0.05, 0.15
 WALKING = 1.0  # Metres a second.
 PAUSE = 10  # Usual intervals without a row, after which the path between two fixes is not known.
 STENCIL_S = 2.5  # Velocity and acceleration come from the places so long before and after.
@@ -40,10 +41,12 @@ def is_track(survey: Survey) -> bool:
     if has_moved.sum() < LEAST_ROWS * (ordered.detector_numbers.max() + 1) - 1:
         return False
     interval, step = np.median(np.diff(ordered.time)[has_moved]), np.median(steps[has_moved])
-    if not (interval > 0 and step < LONGEST_STEP * np.hypot(np.ptp(survey.x), np.ptp(survey.y))):
+    never_stops = interval < 1.2 * np.median(survey.exposure)
+    longest = LONGEST_STEP_WHILE_COUNTING if never_stops else LONGEST_STEP
+    if not (interval > 0 and step < longest * np.hypot(np.ptp(survey.x), np.ptp(survey.y))):
         return False
     # Nobody stands and counts in so short a time, or gets so far with the detector counting all the while.
-    is_brisk = step > WALKING * interval and interval < 1.2 * np.median(survey.exposure)
+    is_brisk = step > WALKING * interval and never_stops
     return bool(
         is_brisk or interval <= (LONGEST_INTERVAL if survey.frame is None else LONGEST_INTERVAL_WITH_GPS)
     )

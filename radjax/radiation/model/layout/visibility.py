@@ -49,8 +49,8 @@ class Visibility(NamedTuple):
         cell, centres = (far - corner) / SIDE, np.column_stack(cell_centres(*region, SIDE))
         places = np.c_[readings.x, readings.y]
         tree = KDTree(places[readings.weight > 0])
-        distances, rows = tree.query(centres, range(1, min(NEAREST, tree.n) + 1))
-        groups = tree.query(places, range(1, min(NEAREST, tree.n) + 1))[1]
+        ranks = range(1, min(NEAREST, tree.n) + 1)
+        (distances, rows), (_, groups) = tree.query(centres, ranks), tree.query(places, ranks)
         least = (distances[:, 0] - np.hypot(*cell) / 2).clip(0).reshape(SIDE, SIDE)
         gain = readings.exposure * readings.efficiency.sum(WINDOW)
         if readings.detector is not None:  # On the scale of the first detector.

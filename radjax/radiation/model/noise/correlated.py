@@ -62,9 +62,8 @@ class Correlated(Robust):
         if track is not None:
             brief, slow = [of_signal * shared["signal_error"]], []
             if slopes is not None:
-                of_fix, of_heading = (
-                    [slope * spread / step for slope in own] for own in (slopes[:3], slopes[3:])
-                )
+                east, north, either_way, *of_heading = (slope * spread / step for slope in slopes)
+                of_fix = east, north, either_way
                 # The next order in the fix's error, for a rate that falls with the square of the distance.
                 curvature = sum(slope**2 for slope in of_fix) / 2
                 variance, brief = variance + curvature**2, [*brief, *of_heading, curvature]
