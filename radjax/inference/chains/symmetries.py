@@ -26,7 +26,7 @@ def find_symmetries(model: TracedModel, position: Position) -> np.ndarray:
     found = np.zeros((size, shared, 2))
     some = jax.tree.map(lambda leaf: leaf[..., -TRIALS:], position)
     for row in range(min(shared, MOST_SHARED)):
-        changes = np.nan_to_num(np.asarray(_changes(model, some, row)), nan=np.inf)
+        changes = np.nan_to_num(np.asarray(_changes(model, some, row)), nan=np.inf, posinf=np.inf)
         for parameter, own in enumerate(np.median(changes, axis=-1).reshape(size, len(RULES))):
             if own.min() < UNNOTICED * own[0] < np.inf:
                 found[parameter, row] = RULES[own.argmin()]
