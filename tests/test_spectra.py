@@ -147,10 +147,11 @@ def test_measured_spectra_are_named(file):
     pytest.importorskip("SpecUtils")
     own, natural = read_spectra(str(shared(f"nuclides/{file}.xml")))
     net = (own.counts[0] - natural.counts[0] * own.seconds / natural.seconds).clip(0)
-    name = next(iter(named(net, 1e5, 0, natural=natural.counts[0] / natural.counts.sum())))
+    shape = natural.counts[0] / natural.counts.sum()
+    name = next(iter(named(net, 1e5, 0, natural=shape)))
     assert sorted(name.lower().replace("-", "").split(" + ")) == file.split("_and_")
     others = {other: own for other, own in BUILT_IN.items() if other not in name.split(" + ")}
-    assert next(iter(named(net, 1e5, 0, others, natural.counts[0] / natural.counts.sum()))) == "unknown"
+    assert next(iter(named(net, 1e5, 0, others, natural=shape))) == "unknown"
 
 
 def test_a_users_lines_and_measured_spectrum_join_the_library():
