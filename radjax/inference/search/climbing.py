@@ -16,7 +16,6 @@ from radjax.runtime.devices import in_parallel, on_cpu
 from radjax.runtime.programs import Program
 
 TOLERANCE = 0.02  # Nats still to gain; the Laplace fit cannot tell the difference.
-STALLED = 0.15  # Nats from two steps in a row, at which a climb along a curved ridge ends too.
 STEP_LENGTHS = (1.0, 0.3, 2.0, 4.0)  # Each step is tried at these, which is cheap beside its derivatives.
 
 
@@ -104,12 +103,12 @@ def _climb(model: TracedModel, own: Climbs) -> Peak:
         return ~allowed[-1] & ~jnp.any(owners & is_blamed[:, None], axis=0)
 
     def iterate(carry: tuple) -> tuple:
-        iteration, last, trials, damping, last_gain, _ = carry
+        iteration, last, trials, damping, _ = carry
         heights = heights_of(trials, jnp.where(iteration, 1, len(trials) // len(lengths)))
         chosen, height = heights.argmax(), heights.max()
         peak = jax.lax.cond(height > last.log_height, peak_at, lambda *_: last, trials[chosen], height)
         is_better = (height > last.log_height) & jnp.isfinite(peak.local.information.trace())
-        best, gain = select(is_better, (peak, height - last.log_height), (last, last_gain))
+        best = select(is_better, peak, last)
         eases = (iteration == 0) | (is_better & (lengths[chosen] >= 1)) | is_blameless(best.flat, trials[0])
         damping = jnp.where(eases, damping / 5, jnp.maximum(damping * jnp.where(is_better, 2, 8), 0.02))
         score, information, _ = best.local
@@ -118,16 +117,15 @@ def _climb(model: TracedModel, own: Climbs) -> Peak:
         ridge = 5 * damping * scale + 1e-6  # Between Levenberg's damping and Marquardt's.
         step = scale * solve_positive(information * scale * scale[:, None] + ridge * identity, scale * score)
         done = (apply(step, score) / 2 < TOLERANCE) | (best.log_height == -jnp.inf)
-        done |= is_better & (gain + last_gain < STALLED)
         steps = lengths[:, None] * step / jnp.maximum(1, jnp.abs(step).max())
-        return iteration + 1, best, trials.at[: len(lengths)].set(best.flat + steps), damping, gain, done
+        return iteration + 1, best, trials.at[: len(lengths)].set(best.flat + steps), damping, done
 
-    start, infinity = tries[0], jnp.full((), jnp.inf, tries.dtype)
+    start, lowest = tries[0], jnp.full((), -jnp.inf, tries.dtype)
     residuals = jax.eval_shape(
         spec.residuals or (lambda *_: jnp.zeros(0)), model.scene(spec.position(start, count)), model.data
     )
-    nowhere = Peak(start, -infinity, Quadratic(0 * start, identity, jnp.zeros(residuals.size)))
-    carry = 0, nowhere, tries, jnp.full_like(start, 0.05), infinity, False
+    nowhere = Peak(start, lowest, Quadratic(0 * start, identity, jnp.zeros(residuals.size)))
+    carry = 0, nowhere, tries, jnp.full_like(start, 0.05), False
     # Where steps are expensive, a promising climb is left for the search's next round to finish.
     most = 24 if spec.work <= 2**16 else 14
     end = jax.lax.while_loop(lambda carry: (carry[0] < most) & ~carry[-1], iterate, carry)[1]
