@@ -36,9 +36,8 @@ def quiet_problem(layout: str) -> Problem:
 
 def prior_scene(problem: Problem, rng: np.random.Generator) -> Scene:
     traced = problem.to_model().traced()
-    chances = np.exp(np.asarray(traced.log_counts, float))
-    latent = rng.normal(size=(rng.choice(len(chances), p=chances / chances.sum()), len(traced.spec.names)))
-    return traced.scene_on_host(latent, rng.normal(size=traced.spec.shared_size))
+    components, shared, count = (np.asarray(part)[..., 0] for part in traced.prior_draws(rng, 1))
+    return traced.scene_on_host(components[:count].astype(float), shared.astype(float))
 
 
 def simulated_counts(problem: Problem, scene: Scene, rng: np.random.Generator) -> np.ndarray:

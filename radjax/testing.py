@@ -15,7 +15,6 @@ from radjax.inference.population import acceptance_rates, apply_moves
 from radjax.inference.search.modes import Mode
 from radjax.inference.target import Particle, Target
 from radjax.model.model import Model, TracedModel
-from radjax.model.position import Position
 from radjax.model.precision import chosen_precision
 from radjax.runtime.devices import placed
 from radjax.runtime.random_numbers import make_key
@@ -51,7 +50,7 @@ def prior_recovery(
     with placed(None, chosen_precision(model)):
         traced = replace(model, log_likelihood=_no_likelihood).traced()
         target = Target(traced, _made_up_guide(traced, np.random.default_rng(seed)), 1.0, 0.1)
-        before = _evaluate(target, _from_prior(traced, particles, np.random.default_rng([seed, 1])))
+        before = _evaluate(target, traced.prior_draws(np.random.default_rng([seed, 1]), particles))
         after, tally = _move(make_key(seed), before, target, tuple(moves), sweeps)
         before, after, tally = jax.device_get((before, after, tally))
     scores, start = {}, _statistics(traced, before.position)
@@ -63,12 +62,6 @@ def prior_recovery(
 
 def _no_likelihood(scene: Any, data: Any) -> float:
     return 0.0
-
-
-def _from_prior(model: TracedModel, size: int, rng: np.random.Generator) -> Position:
-    chances = np.exp(np.asarray(model.log_counts, float))
-    counts = rng.choice(len(chances), size, p=chances / chances.sum()).astype(np.int32)
-    return model.spec.position(rng.normal(size=(len(model.spec.rows), size)), counts)
 
 
 _evaluate = jax.jit(Target.evaluate)

@@ -43,6 +43,7 @@ class View(NamedTuple):
         orders: By kind, the quantity by which to list its components, and 1 for rising or -1 for falling.
         factors: The terms of the likelihood that `Model.observe` does not cover.
         is_weighted: Whether `LOG_WEIGHT` is ever other than 0.
+        alternatives: Groups of the model's parameters, each from another kind; see `radjax.model.packing`.
     """
 
     values: Callable[[Scene, Any], dict[str, Array]]
@@ -52,6 +53,7 @@ class View(NamedTuple):
     orders: Mapping[str, tuple[str, int]]
     factors: tuple[str, ...]
     is_weighted: bool
+    alternatives: tuple[tuple[str, ...], ...]
 
 
 def element_names(name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
@@ -195,6 +197,8 @@ class StaticSpec(NamedTuple):
     differentiable: bool = True
     periodic: tuple[str, ...] = ()
     keeps_particles_last: bool = False  # Within the likelihood too; see `runtime.layout`.
+    # Parameters that take another's latent number, with its column. Their quantile tables come last.
+    aliases: tuple[tuple[str, int], ...] = ()
 
     @property
     def is_costly(self) -> bool:
@@ -244,7 +248,12 @@ class TracedModel:
 
     def scene(self, position: Position) -> Scene:
         values = quantiles.to_values(self.tables, self.spec.rows, position.flatten())
-        return self.spec.scene(self.spec.position(values, position.count), position.live)
+        scene = self.spec.scene(self.spec.position(values, position.count), position.live)
+        aliases = self.spec.aliases
+        for row, (name, column) in enumerate(aliases, len(self.tables) - len(aliases)):
+            rows = np.full(self.spec.slots, row)
+            scene.components[name] = quantiles.to_values(self.tables, rows, position.components[:, column])
+        return scene
 
     def with_slots(self, slots: int) -> "TracedModel":
         """This model with fewer slots. The counts that remain keep their prior probabilities."""
@@ -258,19 +267,31 @@ class TracedModel:
     def log_likelihood(self, position: Position) -> Float[Array, "*batch"]:
         """The log-likelihood of one position or a batch; minus infinity where the prior forbids it."""
 
-        def of_scene(scene: Scene) -> Array:
-            value = jnp.asarray(self.spec.log_likelihood(scene, self.data), self.tables.dtype)
+        def of_scene(scene: Scene, data: Any) -> Array:
+            value = jnp.asarray(self.spec.log_likelihood(scene, data), self.tables.dtype)
             if value.shape:
                 raise InputError(f"log_likelihood returns shape {value.shape}; sum it to one number.")
-            return (
-                value
-                if self.spec.allowed is None
-                else jnp.where(self.spec.allowed(scene, self.data), value, -jnp.inf)
-            )
+            allowed = self.spec.allowed
+            return value if allowed is None else jnp.where(allowed(scene, data), value, -jnp.inf)
+
+        return self.of_scenes(of_scene, position)
+
+    def of_scenes(self, function: Callable[[Scene, Any], Array], position: Position) -> Array:
+        """`function(scene, data)` of one position or a batch, with the batch on the last axes."""
+
+        def of_scene(scene: Scene) -> Array:
+            return function(scene, self.data)
 
         is_laid_out = self.spec.keeps_particles_last and position.count.ndim == 1
         mapped = vmap_last(of_scene) if is_laid_out else over_batch(of_scene, position)
         return mapped(fusion_barrier(self.scene(position)))
+
+    def prior_draws(self, rng: np.random.Generator, size: int) -> Position:
+        """Draws from the prior in NumPy, with no regard to `allowed`."""
+        log_counts = np.asarray(self.log_counts, float)
+        counts = rng.choice(len(log_counts), size, p=np.exp(log_counts - np.logaddexp.reduce(log_counts)))
+        flat = rng.normal(size=(len(self.spec.rows), size))
+        return self.spec.position(flat.astype(self.tables.dtype), counts.astype(np.int32))
 
     def scene_on_host(self, components: np.ndarray, shared: np.ndarray) -> Scene:
         """The scene of some latent components, parameter last, in NumPy and without padding."""

@@ -143,11 +143,8 @@ def _with_whole_prior(model: Model) -> Model:
 
 def _prior_draws(model: Model, traced: TracedModel, size: int, rng: np.random.Generator) -> Position:
     def independent(size: int) -> Position:
-        chances = np.exp(np.asarray(traced.log_counts, float))
-        counts = rng.choice(len(chances), size, p=chances / chances.sum()).astype(np.int32)
-        return values_of(
-            traced, rng.normal(size=(len(traced.spec.rows), size)).astype(traced.tables.dtype), counts
-        )
+        latent = traced.prior_draws(rng, size)
+        return values_of(traced, np.asarray(latent.flatten()), np.asarray(latent.count))
 
     if model.allowed is None and not (model.view and model.view.is_weighted):
         return independent(size)

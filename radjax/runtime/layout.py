@@ -13,9 +13,12 @@ import jax.numpy as jnp
 from jax.extend.core import JaxprEqn, Literal
 from jaxtyping import Array
 
+from radjax.runtime.arrays import fusion_barrier
+
 # The operations that broadcast their operands. Those of one operand leave the batch where it is.
 BROADCASTING = {"add", "sub", "mul", "div", "rem", "pow", "atan2", "max", "min", "clamp", "select_n"}
 BROADCASTING |= {"and", "or", "xor", "eq", "ne", "lt", "le", "gt", "ge"}
+CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}  # With the parameter that holds their program.
 
 
 class _Value(NamedTuple):
@@ -24,7 +27,10 @@ class _Value(NamedTuple):
 
 
 def vmap_last(function: Callable[[Any], Array]) -> Callable[[Any], Array]:
-    """The same values as `jax.vmap(function, in_axes=-1, out_axes=-1)`, from one tree to one array."""
+    """The same values as `jax.vmap(function, in_axes=-1, out_axes=-1)`, from one tree to one array.
+
+    It drops custom derivatives, and so is not for use under a gradient.
+    """
 
     def mapped(tree: Any) -> Array:
         leaves = jax.tree.leaves(tree)
@@ -59,10 +65,16 @@ def _apply(step: JaxprEqn, operands: list[_Value], size: int) -> list[_Value]:
 
     if not any(operand.is_batched for operand in operands):
         return [_Value(array, False) for array in bind(*arrays)]
-    if name == "jit":
-        return _evaluate(step.params["jaxpr"], operands, size)
+    if name in CALLS:
+        return _evaluate(step.params[CALLS[name]], operands, size)
     if name in BROADCASTING:
         outcome = bind(*(_spread(operand, like.shape, size) for operand in operands))
+    elif name == "broadcast_in_dim":
+        kept = (*step.params["broadcast_dimensions"], like.ndim)
+        outcome = [jax.lax.broadcast_in_dim(arrays[0], (*like.shape, size), kept)]
+    elif name == "concatenate":
+        pieces = zip(operands, step.invars, strict=True)
+        outcome = bind(*(_spread(operand, own.aval.shape, size) for operand, own in pieces))  # type: ignore[attr-defined]
     elif name == "dot_general" and _is_short_product(step, operands):
         outcome = [(arrays[0] * arrays[1]).sum(axis=-2, dtype=like.dtype)]
     else:
@@ -72,9 +84,10 @@ def _apply(step: JaxprEqn, operands: list[_Value], size: int) -> list[_Value]:
 
 
 def _spread(value: _Value, shape: tuple[int, ...], size: int) -> Array:
-    return jnp.broadcast_to(
-        value.array if value.is_batched else jnp.expand_dims(value.array, -1), (*shape, size)
-    )
+    """What grows is worked out first, or else XLA would do that again for each of its copies."""
+    array, whole = value.array if value.is_batched else jnp.expand_dims(value.array, -1), (*shape, size)
+    grows = value.is_batched and array.shape != whole
+    return jnp.broadcast_to(fusion_barrier(array) if grows else array, whole)
 
 
 def _is_short_product(step: JaxprEqn, operands: list[_Value]) -> bool:

@@ -47,13 +47,13 @@ def chain_moves(spec: StaticSpec, is_summed: bool = False) -> dict[ChainMove, fl
     shares: dict[ChainMove, float] = {local.walk_component: 4, local.nudge_parameter: 1}
     shares |= {local.replace_component: 1.5, local.redraw_parameters: 0.5}
     if spec.count_is_free:
-        shares[local.library_birth_or_death] = 3
+        shares[local.library_birth_or_death] = 4
     if spec.slots > 1:
         shares[local.nudge_neighbours] = 1
     if spec.slots > 1 and spec.count_is_free:
         shares[local.split_or_merge_neighbours] = 2
     if 2 < spec.slots <= MOST_IN_ZIGZAG and not is_summed:
-        shares[whole.zigzag] = 2
+        shares[whole.zigzag] = 0.5
     others: list[ChainMove] = [whole.stay, whole.restart, *map(whole.OwnMove, spec.moves)]
     others += [whole.walk_shared, whole.nudge_shared, whole.follow_shared] * bool(spec.shared_size)
     return dict.fromkeys(others, 0.0) | shares

@@ -123,7 +123,7 @@ def nudge_neighbours(noise: Noise, chains: Chains, learned: Proposals, model: Tr
     partner, log_before = _partner(position, slot, first, scale, noise.uniform[1])
     second, smallest = position.take(partner), learned.smallest_steps[:, None]
     # The other uniform numbers are taken, and the normal ones are many.
-    size = jnp.sqrt(smallest) * jnp.exp(noise.normal[1])
+    size = jnp.sqrt(smallest) * jnp.exp(1 + noise.normal[1])
     step = jnp.where(_one_of(len(first), noise.uniform[2]), size * noise.normal[0], 0)
     one, other = fusion_barrier((first + step, second + jnp.where(noise.normal[2] > 0.5, step, -step)))
     proposed = position.put(slot, one).put(partner, other)
@@ -152,7 +152,7 @@ def walk(noise: Noise, library: Library, old: Array) -> tuple[Array, Array, Arra
     size, is_single = len(old), noise.uniform[2] < 0.5
     is_moved = _one_of(size, noise.uniform[3]) | ~is_single
     length = jnp.exp(
-        jnp.where(is_single, 1 - 8 * noise.uniform[1] ** 2, 1.2 - 2 * noise.uniform[1] - math.log(size) / 2)
+        jnp.where(is_single, 1 - 8 * noise.uniform[1] ** 4, 1.4 - 2 * noise.uniform[1] - math.log(size) / 2)
     )
 
     def shape(place: Place) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ pairs of rungs, so that a chain keeps its direction along the ladder (Syed et al
 moves, their number and the ladder are all data, and changing them compiles nothing.
 """
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -110,8 +110,8 @@ def sweep(
     unknown = jnp.full_like(job.betas, -jnp.inf)
     chains = Chains(job.position, unknown, jnp.zeros_like(unknown))
     if summed is not None:
-        shape = jax.eval_shape(lambda: _of_scenes(model, job.position, summed.prediction)[0])
-        chains = chains._replace(prediction=jnp.zeros(shape.shape, shape.dtype), rest=unknown)
+        like = jax.eval_shape(lambda: model.of_scenes(summed.prediction, job.position))
+        chains = chains._replace(prediction=jnp.moveaxis(jnp.zeros_like(like), -1, 0), rest=unknown)
     tally = Tally(jnp.zeros((len(moves), 5)), jnp.zeros_like(learned.splits.share), jnp.zeros(2))
     (_, _, tally), record = jax.lax.scan(one_sweep, (chains, rungs, tally), jnp.arange(SWEEPS))
     return record, tally
@@ -135,28 +135,32 @@ def _evaluate(edit: Edit, chains: Chains, model: TracedModel, summed: Sum | None
         return Chains(position, model.log_likelihood(position), edit.log_reference)
 
     def of_prediction(prediction: Array) -> Array:
-        shared = _few_slots(model, 1).scene(position._replace(components=position.components[:1])).shared
+        shared = _one_slot(model).scene(position._replace(components=position.components[:1])).shared
         return jax.vmap(lambda own, named: summed.log_likelihood(own, named, model.data), (0, -1))(
             prediction, shared
         ).astype(real)
 
     def whole() -> tuple[Array, Array, Array]:
-        prediction, value = _of_scenes(model, position, summed.prediction, model.spec.log_likelihood)
+        prediction = jnp.moveaxis(model.of_scenes(summed.prediction, position), -1, 0)
+        value = model.of_scenes(model.spec.log_likelihood, position)
         # The constant is the same for all chains, and the best of them has lost the least of it to rounding.
         rest = (value - of_prediction(prediction))[jnp.nan_to_num(value, nan=-jnp.inf).argmax()]
         return value.astype(real), prediction, jnp.full_like(edit.log_ratio, rest)
 
+    def term(few: Any, slot: int) -> Array:
+        """One slot at a time, the prediction's own axis is the innermost, and fills a CPU's vectors."""
+        alone = Position(few.components[slot, None], few.shared, (few.count > slot).astype(few.count.dtype))
+        scenes = fusion_barrier(_one_slot(model).scene(alone))
+        return jax.vmap(summed.prediction, (-1, None))(scenes, model.data)
+
     def update(slots: int) -> tuple[Array, Array, Array]:
-        removed, added = (
-            _of_scenes(model, own._replace(components=own.components[:slots]), summed.prediction)[0]
-            for own in (edit.removed or position, edit.added or position)
-        )
-        prediction = fusion_barrier(chains.prediction + (added - removed))
+        change = sum(term(edit.added, slot) - term(edit.removed, slot) for slot in range(slots))
+        prediction = fusion_barrier(chains.prediction + change)
         return of_prediction(prediction) + chains.rest, prediction, chains.rest
 
     value, prediction, rest = jax.lax.switch(few, [whole, partial(update, 1), partial(update, 2)])
     if model.spec.allowed is not None:
-        value = jnp.where(_of_scenes(model, position, model.spec.allowed)[0], value, -jnp.inf)
+        value = jnp.where(model.of_scenes(model.spec.allowed, position), value, -jnp.inf)
     return Chains(position, value, edit.log_reference, prediction, rest)
 
 
@@ -169,14 +173,8 @@ def _chosen(is_accepted: Array, proposed: Chains, chains: Chains) -> Chains:
     )
 
 
-def _few_slots(model: TracedModel, slots: int) -> TracedModel:
-    return TracedModel(model.spec._replace(slots=slots), model.tables, model.log_counts, model.data)
-
-
-def _of_scenes(model: TracedModel, position: Position, *functions: Callable) -> list[Array]:
-    """Functions of a scene and the data, for each chain. The position may have fewer slots than the model."""
-    scene = fusion_barrier(_few_slots(model, len(position.components)).scene(position))
-    return jax.vmap(lambda own: [function(own, model.data) for function in functions], -1)(scene)
+def _one_slot(model: TracedModel) -> TracedModel:
+    return replace(model, spec=model.spec._replace(slots=1))
 
 
 def _swapped(job: Job, chains: Chains, on_rung: Array, normal: Array, turn: Array) -> Array:

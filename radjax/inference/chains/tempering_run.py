@@ -7,6 +7,7 @@ hold different modes.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -24,6 +25,7 @@ from radjax.model.sums import Sum, possible_sum
 from radjax.runtime.arrays import join
 from radjax.runtime.checkpoint import Checkpoint
 from radjax.runtime.devices import on_cpu
+from radjax.runtime.fingerprints import is_own
 from radjax.runtime.sharding import Sharding
 
 ENSEMBLES = 2  # At least; each device has one.
@@ -46,6 +48,9 @@ class TemperingRun:
         sharding: Sharding,
         is_late: Callable[[], bool],
     ) -> None:
+        # radjax's own likelihoods are written for their readings to be the innermost axis.
+        is_laid_out = on_cpu() and not is_own(model.spec.log_likelihood)
+        model = replace(model, spec=model.spec._replace(keeps_particles_last=is_laid_out))
         self.model, self.is_guided, self.seed, self.is_late = model, is_guided, seed, is_late
         narrow, rng = model.with_slots(warm_up.first_slots(model)), np.random.default_rng(seed)
         self.runner = Runner(narrow, possible_sum(narrow), sharding, rng)

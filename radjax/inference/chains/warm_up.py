@@ -52,11 +52,7 @@ def padded(position: Position, slots: int) -> Position:
 
 
 def from_prior(model: TracedModel, chains: int, hot_rungs: int, rng: np.random.Generator) -> Ensemble:
-    log_counts = np.asarray(model.log_counts, float)
-    chances = np.exp(log_counts - np.logaddexp.reduce(log_counts))
-    counts = rng.choice(len(chances), chains, p=chances)
-    position = model.spec.position(rng.normal(size=(len(model.spec.rows), chains)), counts)
-    return Ensemble(position, first_betas(hot_rungs), Knowledge.none(model.spec, rng))
+    return Ensemble(model.prior_draws(rng, chains), first_betas(hot_rungs), Knowledge.none(model.spec, rng))
 
 
 def anneal(

@@ -62,7 +62,7 @@ def zigzag(noise: Noise, chains: Chains, learned: Proposals, model: TracedModel)
     # The ends of the run are drawn beyond those of the row too, so that runs often reach them.
     ends, rank = (1.5 * noise.uniform[1:3] - 0.25) * position.count, ranks(level)
     is_moved = position.live & (rank >= ends.min(axis=0) - 1) & (rank < ends.max(axis=0))
-    step = noise.normal[0] * jnp.exp(-3 * noise.uniform[3]) / position.count.clip(min=1)
+    step = noise.normal[0] * jnp.exp(1.5 - 3 * noise.uniform[3]) / position.count.clip(min=1)
     moved = fusion_barrier(level + is_moved * (1 - 2 * (rank % 2)) * step)
     is_kept = jnp.all(~is_moved | (jnp.abs(moved) < 1), axis=0) & jnp.all(ranks(moved) == rank, axis=0)
     latent = fusion_barrier(normal_quantile((1 + moved) / 2))

@@ -17,6 +17,7 @@ from radjax.inference.population import acceptance_rates
 from radjax.inference.samplers.base import Run, Sampler
 from radjax.inference.samples import Samples, nan_warning
 from radjax.inference.search.search import Search
+from radjax.model.packing import Packing
 from radjax.runtime.arrays import join
 from radjax.runtime.devices import broadcast_decision
 
@@ -48,24 +49,19 @@ class ParallelTempering(Sampler):
         def is_late() -> bool:
             return bool(broadcast_decision(time.monotonic() > deadline))
 
-        tempering = TemperingRun(search.traced, run.guide, run.seed, run.sharding, is_late)
+        packing, start = Packing.of(search.model, search.traced), search.first_guess()
+        tempering = TemperingRun(packing.model, run.guide, run.seed, run.sharding, is_late)
         if not tempering.resume(run.checkpoint, run.name):
-            tempering.warm_up(search.first_guess())
+            tempering.warm_up(start and (packing.pack(start[0]), start[1]))
         while calls := broadcast_decision(_calls_wanted(tempering, run.particles)):
             tempering.next_round(calls, _draws_wanted(tempering, run.particles))
             tempering.save(run.checkpoint, run.name)
             if tempering.rounds:
-                done = max(
-                    done,
-                    0.9
-                    / max(
-                        *(own.shortfall for own in _pursued(tempering, run.particles)),
-                        1 + tempering.scans_due,
-                    ),
-                )
+                shortfalls = [own.shortfall for own in _pursued(tempering, run.particles)]
+                done = max(done, 0.9 / max(*shortfalls, 1 + tempering.scans_due))
                 run.progress(done)
         run.progress(1.0)
-        return _samples(tempering, _draws_wanted(tempering, run.particles))
+        return _samples(tempering, packing, _draws_wanted(tempering, run.particles))
 
 
 def _calls_wanted(tempering: TemperingRun, particles: int | None) -> int:
@@ -100,7 +96,7 @@ def _draws_wanted(tempering: TemperingRun, particles: int | None) -> int:
     )
 
 
-def _samples(tempering: TemperingRun, draws: int) -> Samples:
+def _samples(tempering: TemperingRun, packing: Packing, draws: int) -> Samples:
     """Draws spread evenly over the settled sweeps, an ensemble to a chain. None is repeated."""
     rounds, assessment, chains = settled(tempering.rounds), tempering.assessment, len(tempering.ensembles)
     slots, moves = tempering.runner.model.spec.slots, tempering.runner.moves
@@ -122,7 +118,7 @@ def _samples(tempering: TemperingRun, draws: int) -> Samples:
         "acceptance": acceptance_rates(outcomes[1:, 1:4], moves[1:]),
     }
     return Samples(
-        np.concatenate([position.components.reshape(-1, chains * size), position.shared]),
+        np.concatenate([packing.unpack(position.components).reshape(-1, chains * size), position.shared]),
         position.count,
         log_likelihood,
         chains,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any
 
 import jax
@@ -197,7 +198,20 @@ def _view(compiled: Compiled, sites: Sites, shown: Mapping[str, Shown]) -> View:
         orders=orders,  # type: ignore[arg-type]
         factors=tuple(name for name in sites.log_terms if name not in sites.data),
         is_weighted=compiled.is_weighted or any(block.spacing != 1 for block in sites.blocks.values()),
+        alternatives=_alternatives(sites),
     )
+
+
+def _alternatives(sites: Sites) -> tuple[tuple[str, ...], ...]:
+    """The first parameter of each kind, then the second, and so on.
+
+    Those of a dependent prior are left out: they may have to follow a shared parameter, and others not.
+    """
+    plain = [site for site in sites.latents.values() if site.is_own_base]
+    by_kind = (
+        [name for site in plain if site.block == block for name in site.parameters] for block in sites.blocks
+    )
+    return tuple(tuple(filter(None, names)) for names in zip_longest(*by_kind))
 
 
 def _periods(model: Model, sites: Sites) -> dict[str, float]:
