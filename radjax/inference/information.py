@@ -1,7 +1,8 @@
 """The local quadratic picture of a likelihood, which scales both the search and the local steps."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,9 @@ from jaxtyping import Array, Float
 from radjax.model.model import TracedModel
 from radjax.model.position import Position
 from radjax.runtime.arrays import apply
+from radjax.runtime.devices import on_cpu
+
+DIRECTIONS = 8  # Each block of so many derivatives works out the residuals again.
 
 
 class Quadratic(NamedTuple):
@@ -19,9 +23,12 @@ class Quadratic(NamedTuple):
 
 
 def local_quadratic(
-    model: TracedModel, place: Callable[[Array], Position], at: Float[Array, " n"]
+    model: TracedModel, place: Callable[[Array], Position], at: Float[Array, " n"], used: Array | None = None
 ) -> Quadratic:
-    """The log-likelihood's gradient and Fisher information by the coordinates that `place` takes."""
+    """The log-likelihood's gradient and Fisher information by the coordinates that `place` takes.
+
+    Those that are not `used` may be left at zero.
+    """
     residuals = model.spec.residuals
     if residuals is None:
         gradient = jax.jacfwd(lambda z: model.spec.log_likelihood(model.scene(place(z)), model.data))
@@ -30,9 +37,25 @@ def local_quadratic(
         curvatures, axes = jnp.linalg.eigh(jnp.nan_to_num(hessian))
         return Quadratic(score, apply(axes * jnp.abs(curvatures), axes.T), jnp.zeros(0))
 
+    @partial(jax.vmap, out_axes=(None, 0))
     def along(direction: Array) -> tuple[Array, Array]:
         return jax.jvp(lambda z: residuals(model.scene(place(z)), model.data).ravel(), (at,), (direction,))
 
-    values, jacobian = jax.vmap(along, out_axes=(None, 0))(jnp.eye(len(at), dtype=at.dtype))
+    axes = jnp.eye(len(at), dtype=at.dtype)
+    is_worth_skipping = used is not None and model.spec.is_costly and on_cpu()
+    values, jacobian = _in_blocks(along, axes, used) if is_worth_skipping else along(axes)
     information = jnp.einsum("in,jn->ij", jacobian, jacobian, precision="highest")
     return Quadratic(-apply(jacobian, values), information, values)
+
+
+def _in_blocks(along: Callable, axes: Array, used: Any) -> tuple[Array, Array]:
+    """`along` a few of the used axes at a time, which also keeps its arrays in a CPU's cache."""
+    order = jnp.argsort(~used)
+
+    def fill(block: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
+        rows = order.take(block * DIRECTIONS + jnp.arange(DIRECTIONS), mode="clip")
+        values, slopes = along(axes[rows])
+        return values, so_far[1].at[rows].set(slopes)
+
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(along, axes))
+    return jax.lax.fori_loop(0, -(-used.sum() // DIRECTIONS), fill, blank)

@@ -22,6 +22,7 @@ from radjax.runtime.devices import device_bytes, on_cpu
 from radjax.runtime.random_numbers import draw_noise
 
 MOST_FOR_LANGEVIN = 5  # Parameters of a component. With more, its derivatives cost more than all other moves.
+MOST_SLOTS_FOR_LANGEVIN = 16  # It moves one component, for the cost of about ten orbits that move them all.
 
 Tally = Float[Array, "move 3"]
 """How often each move was proposed, was accepted, and met a NaN likelihood."""
@@ -32,8 +33,9 @@ def default_moves(spec: StaticSpec, guided: bool = True) -> tuple[Move, ...]:
     shared = [nudge_shared] * min(spec.shared_size, 2)
     jumps = [birth_or_death, split_or_merge, birth_or_death] if spec.count_is_free else []
     steps = [langevin] if spec.differentiable else [nudge_component] * 3
-    if guided and spec.differentiable and len(spec.names) > MOST_FOR_LANGEVIN:
-        steps = [orbit]
+    is_large = len(spec.names) > MOST_FOR_LANGEVIN or spec.slots > MOST_SLOTS_FOR_LANGEVIN
+    if guided and spec.differentiable and is_large:
+        steps = [orbit] * (1 + spec.slots // 8)
     local = [nudge_component, *steps, nudge_component]
     if not guided:
         return (*jumps, *local, *shared, *spec.moves, *local, *shared)

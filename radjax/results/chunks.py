@@ -1,4 +1,4 @@
-"""Millions of draws on the host: a part at a time, so that no temporary is as large as they are."""
+"""Millions of draws or readings on the host: a part at a time, so that no temporary is as large."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ CHUNK = 2**14
 
 
 def over_chunks[Outcome](function: Callable[[slice], Outcome], size: int) -> list[Outcome]:
-    """`function` of each part of `size` draws, on all cores."""
+    """`function` of each part of `size` draws or readings, on all cores."""
     return in_parallel(
         function, (slice(first, first + CHUNK) for first in range(0, size, CHUNK)), on_host=True
     )

@@ -88,7 +88,7 @@ def _climb(model: TracedModel, own: Climbs) -> Peak:
         return jax.lax.fori_loop(0, groups, fill, jnp.full(grouped.shape[:2], -jnp.inf, tries.dtype)).ravel()
 
     def peak_at(flat: Array, height: Array) -> Peak:
-        score, information, residuals = local_quadratic(model, lambda z: spec.position(z, count), flat)
+        score, information, residuals = local_quadratic(model, lambda z: spec.position(z, count), flat, used)
         score = jnp.where(used, score - flat, 0) + spring.stiffness * (spring.rest - flat)
         information = jnp.where(used & used[:, None], information, 0) + identity * (1 + spring.stiffness)
         return Peak(flat, height, Quadratic(score, information, residuals))

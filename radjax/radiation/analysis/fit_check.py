@@ -20,7 +20,7 @@ from radjax.radiation.model.scenes import some_scenes
 from radjax.radiation.survey.neighbours import nearest
 from radjax.results.result import Result
 
-DRAWS = 16
+DRAWS, MOST_COUNTS = 16, 2**17  # A long survey is checked under fewer draws, down to one.
 NEAR_SOURCE = 0.2  # The sources' share of a reading's counts.
 ALARM = 0.001
 LARGE_ERROR = 0.25  # A model error at which the robust likelihood fits by giving up.
@@ -37,7 +37,8 @@ def check_fit(
     `unexplained` is the significance of the highest hot spot, or 0.
     """
     survey, rows = problem.survey, len(problem.survey)
-    noise = problem.model.predict(some_scenes(result, DRAWS), problem.readings)
+    scenes = some_scenes(result, min(DRAWS, max(MOST_COUNTS // rows, 1)))
+    noise = problem.model.predict(scenes, problem.readings)
     # Each window of each draw is a row of its own.
     below, at_most = (chances[..., :rows].reshape(-1, rows) for chances in noise.cdf_bounds(problem.readings))
     ties = np.random.default_rng([result.settings["seed"], int(survey.counts.sum() % 2**31)]).random(rows)

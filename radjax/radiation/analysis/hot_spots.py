@@ -41,7 +41,7 @@ def hot_spots_of(problem: Problem, result: Result, axes: Axes = CENTRED) -> list
     sources = problem.axes.to_user(*(best.components[name][best.live] for name in "xy"))
     given = problem.known_background and problem.known_background.rate
     spots = find_hot_spots(survey, given, signal[: len(survey)], np.column_stack(sources))
-    if problem.is_track:
+    if spots and problem.is_track:
         most, is_beside = _most_signal(problem, best), _may_have_passed(problem, best)
         spots = [s for s in spots if not is_beside[s.row] and _stands_out(survey, s, most[s.row])]
     return [

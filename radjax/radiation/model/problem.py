@@ -38,7 +38,7 @@ from radjax.radiation.survey.neighbours import nearest, typical_spacing
 from radjax.radiation.survey.site import Site, site_of
 from radjax.radiation.survey.survey import Survey
 
-FIRST_CAP_WITH_GEOMETRY = 4  # Each slot is then dear, so a run starts with few and widens if it must.
+FIRST_CAP_WITH_BANDS = 4  # Each slot is then dear, so a run starts with few and widens if it must.
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,7 +228,7 @@ class Problem:
         work = 1 + self.noise.is_robust + 2 * (self.noise is Correlated) + 8 * self.is_track
         has_bands = readings.bands is not None
         geometry = {name: self.priors[name] for name in GEOMETRY if name in self.priors}
-        first_cap = FIRST_CAP_WITH_GEOMETRY if geometry or has_bands else FIRST_CAP
+        first_cap = FIRST_CAP_WITH_BANDS if has_bands and not self.is_track else FIRST_CAP
         return Model(
             log_likelihood,
             component=component,

@@ -1,6 +1,6 @@
 """Default priors as ranges, set by the survey's own distances and counts."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,8 +49,10 @@ class Scales(NamedTuple):
         return self._replace(survey=self.survey.select(rows))
 
 
-def cell_centres(across: Range, along: Range, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Those of a grid of side × side cells on a rectangle, as flat arrays of x and y."""
-    shares = (np.arange(side) + 0.5) / side
-    x, y = np.meshgrid(*(span.low + (span.high - span.low) * shares for span in (across, along)))
+def cell_centres(across: Range, along: Range, sides: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Those of a grid on a rectangle, as flat arrays of x and y. `sides` counts its cells."""
+    spans = zip((across, along), np.broadcast_to(sides, 2), strict=True)
+    x, y = np.meshgrid(
+        *(low + (high - low) * ((np.arange(side) + 0.5) / side) for (low, high, *_), side in spans)
+    )
     return x.ravel(), y.ravel()

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from radjax.results.chunks import over_chunks
+
 
 class Spacing(NamedTuple):
     """The lengths, in metres, that set a survey's default priors. Neither grows with a track's length."""
@@ -16,11 +18,17 @@ def nearest(places: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """For each row of (x, y), the distances to the `most` nearest other rows, and their indices."""
     from scipy.spatial import KDTree
 
-    size = len(places)
-    distances, rows = KDTree(places).query(places, range(1, min(most + 1, size) + 1))
-    is_other = rows != np.arange(size)[:, None]
-    is_other[:, -1] &= ~is_other.all(axis=1)  # Among many rows at one place, a row may not list itself.
-    return distances[is_other].reshape(size, -1), rows[is_other].reshape(size, -1)
+    tree, shape = KDTree(places), (len(places), min(most, len(places) - 1))
+    distances, rows = np.empty(shape), np.empty(shape, np.int32)
+
+    def fill(some: slice) -> None:
+        gaps, near = tree.query(places[some], range(1, shape[1] + 2))
+        is_other = near != some.start + np.arange(len(near))[:, None]
+        is_other[:, -1] &= ~is_other.all(axis=1)  # Among many rows at one place, a row may not list itself.
+        distances[some], rows[some] = (own[is_other].reshape(len(near), -1) for own in (gaps, near))
+
+    over_chunks(fill, len(places))
+    return distances, rows
 
 
 def connected_groups(adjacent: np.ndarray, is_member: np.ndarray) -> list[np.ndarray]:

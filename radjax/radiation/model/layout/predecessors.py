@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from radjax.radiation.survey.neighbours import nearest
+from radjax.results.chunks import over_chunks
 
 DOUBLINGS = 4  # So a run has 16 readings at most.
 RUN_COUNTS = 1600  # Which give a rate to 2.5%.
@@ -52,9 +53,13 @@ def find_predecessors(x: np.ndarray, y: np.ndarray, counts: np.ndarray, is_track
 
     def nearest_earlier(is_open: np.ndarray | bool = True) -> Link:
         is_open = is_open & (near < rows[:, None])
-        # Of equally near ones the latest is taken, whatever the rounding.
-        ranks = np.where(is_open, distances * (1 + 1e-6 * np.log1p(np.abs(rows[:, None] - near))), np.inf)
-        choice = rows, ranks.argmin(axis=1)
+
+        def best(some: slice) -> np.ndarray:
+            """Of equally near ones the latest is taken, whatever the rounding."""
+            ranks = distances[some] * (1 + 1e-6 * np.log1p(np.abs(rows[some, None] - near[some])))
+            return np.where(is_open[some], ranks, np.inf).argmin(axis=1)
+
+        choice = rows, np.concatenate(over_chunks(best, size))
         return Link(near[choice] * is_open[choice], np.where(is_open[choice], distances[choice], NOWHERE))
 
     # A small survey has few readings to a surface, so its runs stay short.

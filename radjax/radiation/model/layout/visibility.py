@@ -17,7 +17,8 @@ from radjax.radiation.model.ranges import Range, cell_centres
 from radjax.radiation.model.readings import WINDOW, Column, Readings
 from radjax.radiation.model.response import Ray
 
-SIDE = 128  # Cells along each side of the region.
+# Cells along each side of the region; more where they would be longer than so many metres, up to a total.
+SIDE, LONGEST_CELL, MOST_CELLS = 128, 200.0, 2**19
 AMONG = 3.0  # Gaps between the readings, within which a source is still among them.
 SURFACE_M = 7.0  # The width of a road or an outcrop. From higher up, any surface may look like a point.
 NEAREST, TINY = 8, 1e-30
@@ -46,26 +47,33 @@ class Visibility(NamedTuple):
         from scipy.spatial import KDTree
 
         corner, far = np.array([span[:2] for span in region]).T
-        cell, centres = (far - corner) / SIDE, np.column_stack(cell_centres(*region, SIDE))
+        sides = np.exp2(np.ceil(np.log2((far - corner) / LONGEST_CELL))).clip(SIDE).astype(int)
+        while sides.prod() > MOST_CELLS:
+            sides[sides.argmax()] //= 2
+        cell, centres, shape = (
+            (far - corner) / sides,
+            np.column_stack(cell_centres(*region, sides)),
+            sides[::-1],
+        )
         places = np.c_[readings.x, readings.y]
         tree = KDTree(places[readings.weight > 0])
         ranks = range(1, min(NEAREST, tree.n) + 1)
         (distances, rows), (_, groups) = tree.query(centres, ranks), tree.query(places, ranks)
-        least = (distances[:, 0] - np.hypot(*cell) / 2).clip(0).reshape(SIDE, SIDE)
+        least = (distances[:, 0] - np.hypot(*cell) / 2).clip(0).reshape(shape)
         gain = readings.exposure * readings.efficiency.sum(WINDOW)
         if readings.detector is not None:  # On the scale of the first detector.
             rates = readings.counts.sum(WINDOW) / gain
             means = np.bincount(readings.detector, rates + 1e-9) / np.bincount(readings.detector)
             gain = gain / (means[0] / means).clip(1)[readings.detector]
-        cells = tuple(((places - corner) / cell).astype(int).clip(0, SIDE - 1).T[::-1])
+        cells = tuple(((places - corner) / cell).astype(int).clip(0, sides - 1).T[::-1])
 
         def highest(counts: np.ndarray, share: Any = 1.0) -> np.ndarray:
             # Among many readings some are high by chance, so a rate counts only as far as it is sure: that
             # of a reading by itself, or together with its nearest few.
             total, size = (own.ravel()[groups].cumsum(axis=1) for own in (counts, gain * share))
-            rates, within = ((total - 2 * np.sqrt(total)) / size).max(axis=1), np.zeros((SIDE, SIDE))
+            rates, within = ((total - 2 * np.sqrt(total)) / size).max(axis=1), np.zeros(shape)
             np.maximum.at(within, cells, rates)
-            return np.maximum(maximum_filter(within, 3), rates[rows].max(axis=1).reshape(SIDE, SIDE))
+            return np.maximum(maximum_filter(within, 3), rates[rows].max(axis=1).reshape(shape))
 
         bands, peaks, shares = readings.bands, [highest(readings.counts)], []
         if bands is not None:
@@ -87,8 +95,8 @@ class Visibility(NamedTuple):
         """
         xp = sources["x"].__array_namespace__()
         column, row = (
-            ((sources[name] - self.corner[axis]) / self.cell[axis]).astype(int).clip(0, SIDE - 1)
-            for axis, name in enumerate("xy")
+            ((sources[name] - self.corner[axis]) / self.cell[axis]).astype(int).clip(0, side - 1)
+            for axis, (name, side) in enumerate(zip("xy", self.distances.shape[::-1], strict=True))
         )
         distance, *highest = (xp.asarray(cells)[row, column] for cells in (self.distances, *self.highest))
         up_squared = model.instrument.height_squared(self.up_squared, sources)
