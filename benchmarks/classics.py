@@ -1,9 +1,13 @@
 """`infer` at its defaults on standard problems of unknown dimension, which lie in `../shared/classics`."""
 
+import json
+import os
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 from unittest import mock
@@ -18,6 +22,7 @@ from benchmarks.common import SHARED, Row, timed
 FOLDER = SHARED.parent / "classics"
 SEEDS = range(10)
 MOST_B = {"aliases": 1 / 4, "faint_aliases": 1 / 4, "coal": 1 / 2, "two_kinds": 5, "forty_stars": 10}
+PEERS = {"partition": "BayesBay", "two_kinds": "Eryn"}
 SIDE = 100  # Pixels of the large image.
 
 
@@ -55,6 +60,33 @@ def timings(b: float) -> Iterator[Row]:
     ratio = np.sqrt(np.mean(np.square(scores)))
     yield Row("True over stated errors of the evidence", f"{ratio:.2f}", "0.5 to 2", bool(0.5 <= ratio <= 2))
     yield from _large(b)
+    if python := os.environ.get("PEERS_PYTHON"):
+        yield from (beside_peer(python, *pair) for pair in PEERS.items())
+    else:
+        yield Row("BayesBay and Eryn", "skipped: set PEERS_PYTHON")
+
+
+def beside_peer(python: str, name: str, peer: str, seed: int = 0) -> Row:
+    """In processor time, since the peers use one core. Theirs ends once they stay right."""
+    problem, began = module("problems").PROBLEMS[name](), time.process_time()
+    for own in range(1, 4):
+        radjax.infer(problem.model, seed=own)
+    ours = (time.process_time() - began) / 3
+    command = [python, Path(__file__).with_name("classics_peers.py"), peer, str(seed)]
+    output = subprocess.check_output(command, input=json.dumps(problem.model.data.tolist()), text=True)
+    seconds, miss, is_right = time_to_be_right(problem, **json.loads(output.splitlines()[-1]))
+    theirs = f"{seconds:.0f} s" if is_right else f"off by {miss:.2f} after {seconds:.0f} s"
+    return Row(f"{name} beside {peer}", f"{ours:.0f} s; {theirs}", "10 times sooner", seconds >= 10 * ours)
+
+
+def time_to_be_right(problem: Any, seconds: float, frequencies: list) -> tuple[float, float, bool]:
+    """The time, the last miss, and whether that is right. Each estimate drops its first quarter."""
+    sums, steps = np.cumsum(frequencies, axis=0), np.arange(4, len(frequencies))
+    kept = sums[steps] - sums[steps // 4]
+    found = (kept / kept.sum(axis=1, keepdims=True))[:, list(problem.counts)]
+    misses = np.abs(found - list(problem.counts.values())).max(axis=1)
+    is_wrong = misses > 0.03 + problem.slack
+    return seconds * steps[is_wrong].max(initial=4) / steps[-1], float(misses[-1]), not is_wrong[-1]
 
 
 def _large(b: float) -> Iterator[Row]:

@@ -1,9 +1,10 @@
 """Other samplers on three_sources_16s.csv: time, evidence, and whether they find the weak source.
 
-`particles` and Eryn are not dependencies, and Eryn needs an older NumPy. Name a Python that has them:
+`particles`, Eryn and BayesBay are not dependencies, and Eryn needs an older NumPy.
+Name a Python that has them:
 
-    python3 -m venv /tmp/peers && /tmp/peers/bin/pip install particles eryn 'numpy<2.4'
-    PEERS_PYTHON=/tmp/peers/bin/python python -m benchmarks peers
+    python3 -m venv /tmp/peers && /tmp/peers/bin/pip install particles eryn bayesbay 'numpy<2.4'
+    PEERS_PYTHON=/tmp/peers/bin/python python -m benchmarks peers classics
 """
 
 import json

@@ -221,7 +221,7 @@ def _sample_and_check(attempt: _Attempt, sampling: Sampling) -> tuple[StrEnum, _
     status, task, start = task.after_sampling(result)
     if status is not Status.ACCEPTED:
         return status, _first_attempt(task, task.to_model(), start, attempt.precision)
-    has_failed = has_missed or broadcast_decision(samples.is_rough or search.is_outnumbered())
+    has_failed = has_missed or broadcast_decision(samples.is_rough or search.has_too_many_modes())
     if sampling.guide and has_failed and (fallback := sampler.fallback(search.spec)):
         return Status.GUIDE_FAILED, replace(attempt, fallback=fallback)
     return status, replace(attempt, task=task, result=result)

@@ -59,6 +59,16 @@ def test_fifty_thousand_readings_give_their_three_sources(tmp_path):
         assert source["strength"]["mean"] == pytest.approx(strength, abs=4 * source["strength"]["sd"])
 
 
+def test_a_long_survey_costs_the_sampler_no_more_than_a_walk():
+    x = 2.0 * np.arange(100_000)
+    rate = 50 + 3e4 / (64 + (x - 70_000) ** 2) + 3e6 / (200**2 + (x - 150_000) ** 2)
+    counts = np.random.default_rng(0).poisson(rate)
+    pieces = in_pieces(radjax.Survey(x, 0 * x, counts, 1), None, False)
+    assert len(pieces) < 1500
+    for place, distance in ((70_000, 8), (150_000, 200)):  # Each peak keeps its shape.
+        assert 2 * pieces.exposure[np.abs(pieces.x - place) < 2 * distance].max() <= distance / 3
+
+
 @pytest.mark.parametrize("has_times", [False, True])
 def test_quiet_stretches_are_added_up_and_a_faint_peak_is_not(has_times):
     x = np.arange(40_000.0)

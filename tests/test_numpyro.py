@@ -17,6 +17,8 @@ from scipy.special import logsumexp
 
 import radjax
 from radjax.inference.moves.random_walk import nudge_component, nudge_shared, random_step
+from radjax.model.model import TracedModel
+from radjax.model.packing import Packing
 from radjax.sweeps.jobs import model_job
 from radjax.testing import prior_recovery
 
@@ -291,6 +293,27 @@ def two_kinds(first, second, most, seen):
     with radjax.components("downs", count=second, max_count=3) as is_down:
         down = sample("down", dist.Normal(-1, 0.5))
     sample("y", dist.Normal(jnp.stack([(is_up * up).sum(), (is_down * down).sum()]), 0.7), obs=seen)
+
+
+def test_kinds_that_share_their_coordinates_keep_their_own_priors():
+    def shapes(y):
+        level = sample("level", dist.Normal())
+        with radjax.components("steps", count=dist.Poisson(1), max_count=2) as is_step:
+            step = sample("place", dist.Uniform(0, 10)) + sample("rise", dist.Normal(level, 1))
+        with radjax.components("waves", count=dist.Poisson(1), max_count=2) as is_wave:
+            wave = sample("size", dist.Exponential(2)) * jnp.cos(sample("phase", dist.Uniform(0, 2 * np.pi)))
+        sample("y", dist.Normal(jnp.sum(is_step * step + is_wave * wave), 1), obs=y)
+
+    model = radjax.from_numpyro(shapes, 1.0)
+    whole = model.traced()
+    packing = Packing.of(model, whole)
+    assert packing.model.spec.names[1:] == ("place", "rise_base", "phase")
+    packed = packing.model.prior_draws(np.random.default_rng(0), 32)
+    unpacked = packed._replace(components=packing.unpack(packed.components))
+    evaluate = jax.jit(TracedModel.log_likelihood)
+    np.testing.assert_allclose(evaluate(packing.model, packed), evaluate(whole, unpacked), rtol=1e-5)
+    start = np.array([[1.0, 0, 0, 0.5, -2]])  # A wave.
+    assert packing.pack(start).tolist() == [[1, 0.5, 0, -2]]
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from scipy import stats
 from toy import log_likelihood, peaks_model, residuals
 
 import radjax
+from radjax.inference.information import local_quadratic
 
 
 @pytest.fixture(scope="module")
@@ -140,3 +141,26 @@ def test_the_evidence_is_that_of_the_whole_prior_wherever_its_cap_is():
     assert capped.log_evidence == pytest.approx(
         whole.log_evidence, abs=4 * np.hypot(capped.log_evidence_error, whole.log_evidence_error)
     )
+
+
+def test_derivatives_in_blocks_are_those_of_the_coordinates_in_use():
+    def residuals(scene, t):
+        return (
+            jnp.sum(scene.live * jnp.sin(t[:, None] * scene.components["pitch"]), 1) * scene.shared["size"]
+            - t
+        )
+
+    parts = {
+        "component": {"pitch": "normal(0, 1)"},
+        "shared": {"size": "uniform(1, 2)"},
+        "count": "uniform(0, 20)",
+    }
+    model = radjax.Model(None, **parts, data=np.linspace(0, 1, 7), residuals=residuals, work=1000).traced()
+    at, used = np.random.default_rng(0).normal(size=21).astype(np.float32), np.arange(21) % 20 < 11
+
+    def quadratic(used):
+        return local_quadratic(model, lambda z: model.spec.position(z, jnp.int32(11)), at, used)
+
+    assert model.spec.is_costly
+    for own, whole in zip(jax.jit(quadratic)(used), jax.jit(quadratic)(None), strict=True):
+        np.testing.assert_allclose(own, whole, atol=1e-4)

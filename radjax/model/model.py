@@ -276,6 +276,11 @@ class TracedModel:
 
         return self.of_scenes(of_scene, position)
 
+    def allows(self, position: Position) -> Array:
+        """Whether the constraint, if there is one, permits one position or each of a batch."""
+        allowed = self.spec.allowed
+        return jnp.ones(position.count.shape, bool) if allowed is None else self.of_scenes(allowed, position)
+
     def of_scenes(self, function: Callable[[Scene, Any], Array], position: Position) -> Array:
         """`function(scene, data)` of one position or a batch, with the batch on the last axes."""
 

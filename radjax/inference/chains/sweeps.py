@@ -159,8 +159,7 @@ def _evaluate(edit: Edit, chains: Chains, model: TracedModel, summed: Sum | None
         return of_prediction(prediction) + chains.rest, prediction, chains.rest
 
     value, prediction, rest = jax.lax.switch(few, [whole, partial(update, 1), partial(update, 2)])
-    if model.spec.allowed is not None:
-        value = jnp.where(model.of_scenes(model.spec.allowed, position), value, -jnp.inf)
+    value = jnp.where(model.allows(position), value, -jnp.inf)
     return Chains(position, value, edit.log_reference, prediction, rest)
 
 

@@ -37,13 +37,13 @@ class Spring(NamedTuple):
 class Climbs(NamedTuple):
     """Where climbs begin, with a first axis over them.
 
-    A constraint can wall off a mode that it allows. So a climb that `may_trespass` heeds it only at its end.
+    A constraint can wall off a mode that it allows. A climb that `may_cross` it is checked only at its end.
     """
 
     tries: Float[np.ndarray, "climb try coordinate"]  # Each begins at the highest of its own.
     counts: Int[np.ndarray, " climb"]
     spring: Spring
-    may_trespass: Bool[np.ndarray, " climb"]
+    may_cross: Bool[np.ndarray, " climb"]
 
 
 def climb(model: TracedModel, climbs: Climbs) -> Peak:
@@ -63,20 +63,19 @@ def climb_all(model: TracedModel, climbs: Climbs) -> Peak:
 
 def _climb(model: TracedModel, own: Climbs) -> Peak:
     """One climb: Levenberg-Marquardt on the log posterior, with a line search."""
-    spec, (tries, count, spring, may_trespass), size = model.spec, own, own.tries.shape[-1]
+    spec, (tries, count, spring, may_cross), size = model.spec, own, own.tries.shape[-1]
     index, identity = jnp.arange(size), jnp.eye(size)
     used = (index < count * len(spec.names)) | (index >= size - spec.shared_size)
     lengths = jnp.array(STEP_LENGTHS, tries.dtype)
     unconstrained = replace(model, spec=spec._replace(allowed=None))
 
     def is_allowed(flat: Array) -> Array:
-        constraint = spec.allowed or (lambda *_: True)
-        return jnp.asarray(constraint(model.scene(spec.position(flat, count)), model.data))
+        return model.allows(spec.position(flat, count))
 
     def log_height(flat: Array) -> Array:
         squares = jnp.where(used, flat, 0) ** 2 + spring.stiffness * (spring.rest - flat) ** 2
         height = unconstrained.log_likelihood(spec.position(flat, count)) - squares.sum() / 2
-        return jnp.where((height < jnp.inf) & (may_trespass | is_allowed(flat)), height, -jnp.inf)
+        return jnp.where((height < jnp.inf) & (may_cross | is_allowed(flat)), height, -jnp.inf)
 
     def heights_of(trials: Array, groups: Array) -> Array:
         """Those of the first groups. As turns of one loop, tries and steps compile the likelihood once."""
@@ -97,7 +96,7 @@ def _climb(model: TracedModel, own: Climbs) -> Peak:
         """Of a step that the constraint forbids, the coordinates that need not be held back for it."""
         owners = jnp.arange(spec.slots)[:, None] == index // len(spec.names)
         steps = jnp.vstack([jnp.where(owners, trial, here), trial])  # Each component's alone, then all.
-        allowed = may_trespass | jax.vmap(is_allowed)(steps)
+        allowed = may_cross | jax.vmap(is_allowed)(steps)
         # Where no step is forbidden by itself, all components share the blame.
         is_blamed = ~allowed[:-1] | allowed[:-1].all()
         return ~allowed[-1] & ~jnp.any(owners & is_blamed[:, None], axis=0)

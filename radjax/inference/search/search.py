@@ -167,7 +167,7 @@ class Search:
         """The log of the evidence that the modes hold, by Laplace's estimate."""
         return float(np.logaddexp.reduce([self.log_mass(mode) for mode in self.modes]))
 
-    def is_outnumbered(self) -> bool:
+    def has_too_many_modes(self) -> bool:
         """Whether it has met so many modes with no `suggest` to go by that it must have missed some."""
         return self.model.suggest is None and len(self.relevant()) > 3 * MAX_MODES
 
@@ -195,8 +195,8 @@ class Search:
         slots, shared, counts = starts
         tries = np.concatenate([slots.reshape(self.starts, TRIES, -1), shared], axis=-1)
         slack = Spring(*np.zeros((2, self.starts, tries.shape[-1])))
-        may_trespass = np.arange(self.starts) % 3 == 0
-        peaks = climb(self.traced, Climbs(tries, counts.astype(np.int32), slack, may_trespass))
+        may_cross = np.arange(self.starts) % 3 == 0
+        peaks = climb(self.traced, Climbs(tries, counts.astype(np.int32), slack, may_cross))
         new: list[Mode] = []
         for row in self._distinct(peaks, counts):
             count, height = int(counts[row]), float(peaks.log_height[row])

@@ -127,8 +127,8 @@ def _past_carrier(ray: Ray, variance: Any, track: Track, shared: Mapping[str, An
     ahead, left = shared["shadow_ahead"], shared["shadow_left"]
     inverse = 1 / sqrt(ray.distance_squared + variance)
     x, y = ahead * east - left * north, left * east + ahead * north
-    towards = -(ray.east * x + ray.north * y) * inverse * xp.cos(track.heading_error)
-    across = (ray.east * y - ray.north * x) * inverse * xp.sin(track.heading_error)
+    towards = -(ray.east * x + ray.north * y) * inverse * track.heading_error[0]
+    across = (ray.east * y - ray.north * x) * inverse * track.heading_error[1]
     one, other = fusion_barrier([1 + SHADOW_SCALE * xp.exp(towards + side * across) for side in (1, -1)])
     return fusion_barrier(
         ((1 + SHADOW_SCALE) * (one + other) / (2 * one * other), (one - other) / (one + other))

@@ -24,7 +24,7 @@ class Track(NamedTuple):
     velocity: tuple[Any, Any]
     acceleration: tuple[Any, Any]
     heading: tuple[Any, Any]  # Of length 1 in motion, and 0 at rest.
-    heading_error: Any  # Its sd, in radians.
+    heading_error: tuple[Any, Any]  # The cosine and the sine of its sd.
     seconds: Any  # For which the detector moved while it counted.
     memory: Any  # The correlation of the fix's drift with that of the reading before.
 
@@ -85,5 +85,7 @@ def follow(
     heading_error = (np.hypot(STANDING / np.hypot(np.abs(velocity), STANDING), turn) / 2).clip(max=1)
     memory = np.r_[0, is_joined * np.exp(-np.abs(intervals) / GPS_MEMORY_S)]
     seconds = np.minimum(survey.exposure, clock - begin)
-    pairs = ((vector.real, vector.imag) for vector in (velocity, acceleration, heading))
-    return here.real, here.imag, Track(next(pairs), next(pairs), next(pairs), heading_error, seconds, memory)
+    pairs: Any = [
+        (own.real, own.imag) for own in (velocity, acceleration, heading, np.exp(1j * heading_error))
+    ]
+    return here.real, here.imag, Track._make([*pairs, seconds, memory])

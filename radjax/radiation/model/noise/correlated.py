@@ -60,18 +60,18 @@ class Correlated(Robust):
         variance = counting + spread**2 + relative * of_signal**2 + roughness * of_background**2
         covariances = []
         if track is not None:
-            brief, slow = [of_signal * shared["signal_error"]], []
+            of_passing, of_drift = [of_signal * shared["signal_error"]], []
             if slopes is not None:
                 east, north, either_way, *of_heading = (slope * spread / step for slope in slopes)
                 of_fix = east, north, either_way
                 # The next order in the fix's error, for a rate that falls with the square of the distance.
                 curvature = sum(slope**2 for slope in of_fix) / 2
-                variance, brief = variance + curvature**2, [*brief, *of_heading, curvature]
+                variance, of_passing = variance + curvature**2, [*of_passing, *of_heading, curvature]
                 if "position_drift" in shared:
                     drift = shared["position_drift"]
                     share = drift / sqrt(drift**2 + shared.get("position_error", 0) ** 2)
-                    slow = [slope * share for slope in of_fix]
-            covariances = _covariances(fusion_barrier(brief), fusion_barrier(slow), track.memory)
+                    of_drift = [slope * share for slope in of_fix]
+            covariances = _covariances(fusion_barrier(of_passing), fusion_barrier(of_drift), track.memory)
         centre = centre - counting / 2  # The mean of a logarithm is below the logarithm of the mean.
         value = log(readings.counts + OFFSET) - centre
         own = fusion_barrier(Deviations(value, of_background, variance, covariances))
@@ -190,11 +190,11 @@ def _counting_variance(level: Column) -> Column:
     return (level - OFFSET).clip(1e-3) / level.clip(OFFSET) ** 2
 
 
-def _covariances(brief: list[Column], slow: list[Column], memory: Column) -> list[Column]:
+def _covariances(passing: list[Column], drift: list[Column], memory: Column) -> list[Column]:
     """With each of the readings just before, from the sds of errors that soon pass and of the drift's."""
     covariances, kept = [], 1.0
     for lag in range(1, LAGS + 1):
         kept = kept * delayed(memory, lag - 1)
-        of_brief, of_slow = (sum(error * delayed(error, lag) for error in own) for own in (brief, slow))
-        covariances.append(kept * (PERSISTENCE**lag * of_brief + of_slow))
+        of_passing, of_drift = (sum(error * delayed(error, lag) for error in own) for own in (passing, drift))
+        covariances.append(kept * (PERSISTENCE**lag * of_passing + of_drift))
     return covariances
