@@ -190,6 +190,8 @@ def test_vmap_last_computes_what_vmap_does():
         looped = jax.lax.fori_loop(0, 2, lambda _, total: total * own["floor"] + 1, own["floor"])
         products = terms @ own["place"] + (grid @ terms).sum() + (terms @ terms.T)[0] + terms @ grid[:3]
         products += jax.nn.logsumexp(jnp.append(terms, grid[:, None] * jnp.ones(1), axis=1), axis=1)
+        many = jnp.tile(terms, 7).at[0, 5].set(jnp.nan)  # With ties.
+        products += many.argmin(axis=1) + 100 * many.argmax(axis=1)
         return jax.nn.softplus(products) + jnp.sort(own["place"])[own["live"].sum() % 3] + looped
 
     rng = np.random.default_rng(0)

@@ -19,6 +19,8 @@ from radjax.runtime.arrays import fusion_barrier
 BROADCASTING = {"add", "sub", "mul", "div", "rem", "pow", "atan2", "max", "min", "clamp", "select_n"}
 BROADCASTING |= {"and", "or", "xor", "eq", "ne", "lt", "le", "gt", "ge"}
 CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}  # With the parameter that holds their program.
+EXTREMES = {"argmin": jnp.min, "argmax": jnp.max}
+MOST_UNROLLED = 16  # XLA's own `argmin` over more rows takes one particle at a time, and ten times as long.
 
 
 class _Value(NamedTuple):
@@ -75,6 +77,8 @@ def _apply(step: JaxprEqn, operands: list[_Value], size: int) -> list[_Value]:
     elif name == "concatenate":
         pieces = zip(operands, step.invars, strict=True)
         outcome = bind(*(_spread(operand, own.aval.shape, size) for operand, own in pieces))  # type: ignore[attr-defined]
+    elif name in EXTREMES and arrays[0].shape[axis := step.params["axes"][0]] > MOST_UNROLLED:
+        outcome = [_first_extreme(EXTREMES[name], arrays[0], axis).astype(like.dtype)]
     elif name == "dot_general" and _is_short_product(step, operands):
         outcome = [(arrays[0] * arrays[1]).sum(axis=-2, dtype=like.dtype)]
     else:
@@ -88,6 +92,12 @@ def _spread(value: _Value, shape: tuple[int, ...], size: int) -> Array:
     array, whole = value.array if value.is_batched else jnp.expand_dims(value.array, -1), (*shape, size)
     grows = value.is_batched and array.shape != whole
     return jnp.broadcast_to(fusion_barrier(array) if grows else array, whole)
+
+
+def _first_extreme(extreme: Callable, array: Array, axis: int) -> Array:
+    array = fusion_barrier(array)
+    is_extreme = (array == extreme(array, axis, keepdims=True)) | jnp.isnan(array)
+    return jnp.where(is_extreme, jax.lax.broadcasted_iota(jnp.int32, array.shape, axis), 2**31 - 1).min(axis)
 
 
 def _is_short_product(step: JaxprEqn, operands: list[_Value]) -> bool:

@@ -10,7 +10,7 @@ from radjax.inference.search.climbing import Peak
 from radjax.model.model import StaticSpec
 from radjax.model.position import Position
 
-TIED = 0.1  # A partial correlation between two components' parameters.
+TIED = 0.2  # A partial correlation between two components' parameters.
 
 
 @dataclass(frozen=True, eq=False)
