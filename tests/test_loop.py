@@ -69,8 +69,9 @@ def test_a_poor_guide_is_replaced_and_the_run_takes_more_care(monkeypatch):
     calls, tuned = [], guided_smc.tuned_target
 
     def blind_at_first(search, model, *rest):
-        calls.append(target := tuned(search, model, *rest))
-        return target._replace(guide=build_guide(model)) if len(calls) == 1 else target
+        target, doubt = tuned(search, model, *rest)
+        calls.append(target)
+        return target._replace(guide=build_guide(model)) if len(calls) == 1 else target, doubt
 
     monkeypatch.setattr(guided_smc, "tuned_target", blind_at_first)
     result, known = (

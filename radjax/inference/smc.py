@@ -39,6 +39,8 @@ GUIDED, UNGUIDED = Pace(1 / 3, 3), Pace(0.6, 16)
 # What a poor guide leaves out, such as the ends of a thin curved ridge, opens up only as β nears 1.
 # No weight gives warning of it, so the last of the way is taken in ever shorter strides.
 CAREFUL = Pace(0.6, 8, stride=0.5)
+# That holds too for the many places of a source that the data only hint at, however good the guide.
+COUNT_IN_DOUBT = CAREFUL._replace(most_passes=3)
 
 
 class Island(NamedTuple):

@@ -14,6 +14,7 @@ import numpy as np
 
 from radjax.inference import smc
 from radjax.inference.guide.mixture import MAX_MODES, build_guide, prior_guide
+from radjax.inference.samples import count_variance
 from radjax.inference.search.modes import Mode
 from radjax.inference.search.search import Search
 from radjax.inference.search.tails import tail_fits
@@ -55,25 +56,27 @@ class _Tuning:
     masses: np.ndarray  # Laplace's.
     guess: np.ndarray  # Of the shares.
     leads: list[Mode]
+    count_variance: float = 0.0  # In the last pilot.
 
 
 def tuned_target(
     search: Search | None, model: TracedModel, seed: tuple[int, ...], size: int, moves: tuple
-) -> Target:
-    """The target at β = 0: the tuned guide, or without a search the prior."""
+) -> tuple[Target, float]:
+    """The target at β = 0, with the tuned guide or else the prior; and the pilot's `count_variance`."""
     if search is None or not search.best():
-        return Target(model, (prior_guide if search is None else build_guide)(model), 0.0, 0.1)
+        return Target(model, (prior_guide if search is None else build_guide)(model), 0.0, 0.1), 0.0
     first, size = _from_laplace(search, model), min(size, PILOT_SIZE)
     island, log_weights = smc.start(key_words(*seed), first.target, size=size, moves=moves)
     if not np.isfinite(log_weights).any():
-        return first.target
+        return first.target, 0.0
     pilot = _weighted([(island, log_weights)])
-    if pilot.efficiency >= GOOD:
-        return _retuned(first, pilot).target
-    if model.spec.is_costly and (adapted := _adapted(first, seed, size, moves)) is not None:
-        return adapted.target
-    island = smc.advance(island, first.target, PILOT_STAGES, PILOT_PACE, moves=moves)
-    return _retuned(first, _weighted([(island, np.zeros(size))])).target
+    tuned = _retuned(first, pilot) if pilot.efficiency >= GOOD else None
+    if tuned is None and model.spec.is_costly:
+        tuned = _adapted(first, seed, size, moves)
+    if tuned is None:
+        island = smc.advance(island, first.target, PILOT_STAGES, PILOT_PACE, moves=moves)
+        tuned = _retuned(first, _weighted([(island, np.zeros(size))]))
+    return tuned.target, tuned.count_variance
 
 
 def _from_laplace(search: Search, model: TracedModel) -> _Tuning:
@@ -152,7 +155,7 @@ def _retuned(tuning: _Tuning, pilot: _Pilot) -> _Tuning:
     refitted = [_refit(modes[i], place.white[modes[i].coordinates(model.spec)], of_modes[i]) for i in keep]
     target = tuning.target._replace(guide=build_guide(model, refitted, shares[[*keep, -1]], tuning.leads))
     kept = tuning.is_tail[keep], tuning.masses[keep], tuning.guess[[*keep, -1]]
-    return _Tuning(target, refitted, *kept, tuning.leads)
+    return _Tuning(target, refitted, *kept, tuning.leads, count_variance(counts, weights))
 
 
 def _further_counts(log_counts: np.ndarray, anchors: int) -> np.ndarray:

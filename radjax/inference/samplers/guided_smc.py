@@ -30,6 +30,10 @@ STEP_WORK, MODE_WORK = 27, 5.5  # For each coordinate, besides the likelihood's.
 UNGUIDED_EFFORT = 6
 MOST_WORK_FOR_CHAINS = 2**13  # Beyond this, their millions of steps would take many minutes.
 CAREFUL_BUDGET = 3 * BUDGET  # A careful run takes about four times the work of the one that it replaces.
+STAGES_IF_POOR = {smc.GUIDED: 4, smc.COUNT_IN_DOUBT: 11}
+IN_DOUBT = (
+    0.15  # The variance of being at a count whose probability is between about a fifth and four fifths.
+)
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,11 @@ class GuidedSMC(Sampler):
         model, moves = search.traced, default_moves(search.spec, run.guide)
         # Another kind or number of devices would choose another size, which saved islands do not have.
         size = int(run.saved("size", island_size(model, run.particles)))
-        target = tuned_target(search if run.guide else None, model, (*run.seed, PILOT), size, moves)
-        target = target._replace(guide=run.saved("guide", target.guide))
-        pace = smc.UNGUIDED if not run.guide else smc.CAREFUL if run.is_careful else smc.GUIDED
-        samples = importance_sample(run, target, size, moves) if pace is smc.GUIDED else None
+        target, doubt = tuned_target(search if run.guide else None, model, (*run.seed, PILOT), size, moves)
+        guide, is_in_doubt = run.saved("guide", (target.guide, broadcast_decision(doubt > IN_DOUBT)))
+        target, usual = target._replace(guide=guide), smc.COUNT_IN_DOUBT if is_in_doubt else smc.GUIDED
+        pace = smc.UNGUIDED if not run.guide else smc.CAREFUL if run.is_careful else usual
+        samples = importance_sample(run, target, size, moves) if pace is usual else None
         samples = samples or _temper(Islands(run, target, size, moves, pace), search.rng)
         samples.diagnostics["modes"] = int(target.guide.size)
         return samples
@@ -97,10 +102,10 @@ def _temper(plan: Islands, rng: np.random.Generator) -> Samples:
 def _guide_is_poor(plan: Islands, islands: list[smc.Island]) -> bool:
     """Whether the guide has turned out to be far from the posterior, and a careful run is affordable."""
     work = _work(plan, islands) / plan.size * _size_on_cpu(plan.target.model.spec)
-    if plan.pace is not smc.GUIDED or work >= CAREFUL_BUDGET:
+    if plan.pace not in STAGES_IF_POOR or work >= CAREFUL_BUDGET:
         return False
     stages = np.median([island.schedule.stages for island in islands])
-    return evidence(islands).error > 0.12 or bool(stages >= 4)
+    return evidence(islands).error > 0.12 or bool(stages >= STAGES_IF_POOR[plan.pace])
 
 
 def _work(plan: Islands, islands: list[smc.Island]) -> float:

@@ -106,7 +106,7 @@ class ReversibleJump(Sampler):
                 f'rjmcmc runs {MOST_MEMBERS} chains at most; lower `particles`, or use `method="smc"`.'
             )
         size = int(run.saved("size", max(math.ceil(members / sharding.size), min(members, MEMBERS))))
-        target = tuned_target(search if run.guide else None, search.traced, run.seed, PILOT_SIZE, moves)
+        target, _ = tuned_target(search if run.guide else None, search.traced, run.seed, PILOT_SIZE, moves)
         target = sharding.replicate(target._replace(guide=run.saved("guide", target.guide)))
         length, thinning = (
             int(np.clip(2**20 // size, 1, 50)),

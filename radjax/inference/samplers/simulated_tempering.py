@@ -77,7 +77,9 @@ class SimulatedTempering(Sampler):
         moves = tuple(self.moves or default_moves(model.spec, run.guide))
         iterations = self.iterations or (run.particles and 4 * run.particles)
         width, length = map(int, run.saved("effort", _effort(model.spec, run.guide, iterations, self.chains)))
-        target = tuned_target(search if run.guide else None, model, run.seed, island_size(model, None), moves)
+        target, _ = tuned_target(
+            search if run.guide else None, model, run.seed, island_size(model, None), moves
+        )
         chains, share = _start(target._replace(guide=run.saved("guide", target.guide)), moves, width, run)
 
         ladder, log_evidences = anneal(chains, betas, 2 if run.guide else int(np.clip(length // 64, 2, 16)))

@@ -45,8 +45,11 @@ def in_pieces(survey: Survey, background: np.ndarray | None, is_track: bool) -> 
     )
     behind = np.minimum.accumulate(runs - rows) + rows
     ahead = np.minimum.accumulate((runs + rows)[::-1])[::-1] - rows
-    lengths = np.exp2(np.floor(np.log2(np.minimum(behind, ahead) / GRADE))).clip(1, size).astype(int)
-    firsts = np.flatnonzero(np.r_[True, is_break] | (rows % lengths == 0))
+    longest = ((np.minimum(behind, ahead) - PEAK_ROWS / 2) / GRADE).clip(1)
+    lengths = np.exp2(np.floor(np.log2(longest))).clip(max=size).astype(int)
+    # The first reading of a stretch stays by itself, since its fix is where the next piece's path begins.
+    begins = np.r_[True, is_break]
+    firsts = np.flatnonzero(begins | np.roll(begins, 1) | (rows % lengths == 0))
     exposure = np.add.reduceat(survey.exposure, firsts)
     # On a track a row has the fix at its end. Otherwise it has its readings' mean place.
     averaged = ["z", "efficiency", "background_rate", *(() if is_track else ("x", "y"))]
