@@ -22,9 +22,9 @@ class Packing(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, traced: TracedModel) -> Self:
-        """A model of one kind stays as it is, and so does one whose own moves expect its coordinates."""
+        """A model of one kind stays as it is, and so does one whose moves or amount name its coordinates."""
         spec = traced.spec
-        groups = () if model.view is None or model.moves else model.view.alternatives
+        groups = () if model.view is None or model.moves or model.amount else model.view.alternatives
         first_of = {name: group[0] for group in groups for name in group[1:]}
         names = tuple(name for name in spec.names if name not in first_of)
         columns = np.array([names.index(first_of.get(name, name)) for name in spec.names])
