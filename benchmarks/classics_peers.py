@@ -69,7 +69,7 @@ def with_eryn(y: np.ndarray) -> np.ndarray:
         nleaves_max=slots,
         nleaves_min=dict.fromkeys(slots, 0),
         moves=GaussianMove(dict.fromkeys(slots, 1e-5 * np.eye(3))),
-        rj_moves=True,
+        rj_moves="separate_branches",  # With True, both change at once, and the total stays even.
     )
     rng = np.random.default_rng(0)
     start = State(
