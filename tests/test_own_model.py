@@ -1,5 +1,7 @@
 """A user's own model through `radjax.infer`, written well and badly."""
 
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -141,6 +143,19 @@ def test_the_evidence_is_that_of_the_whole_prior_wherever_its_cap_is():
     assert capped.log_evidence == pytest.approx(
         whole.log_evidence, abs=4 * np.hypot(capped.log_evidence_error, whole.log_evidence_error)
     )
+
+
+def test_a_scene_with_nothing_to_vary_still_has_its_residuals():
+    model = replace(peaks_model(), work=10_000).traced()
+    at = np.zeros(len(model.spec.rows), np.float32)
+
+    def residuals_of_none(used):
+        return local_quadratic(model, lambda z: model.spec.position(z, jnp.int32(0)), at, used).residuals
+
+    whole = jax.jit(residuals_of_none)(None)
+    assert model.spec.is_costly
+    assert np.any(whole)
+    np.testing.assert_allclose(jax.jit(residuals_of_none)(at > 0), whole, rtol=1e-6)
 
 
 def test_derivatives_in_blocks_are_those_of_the_coordinates_in_use():

@@ -58,4 +58,5 @@ def _in_blocks(along: Callable, axes: Array, used: Any) -> tuple[Array, Array]:
         return values, so_far[1].at[rows].set(slopes)
 
     blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(along, axes))
-    return jax.lax.fori_loop(0, -(-used.sum() // DIRECTIONS), fill, blank)
+    blocks = jnp.maximum(-(-used.sum() // DIRECTIONS), 1)  # The residuals are wanted even if no axis is.
+    return jax.lax.fori_loop(0, blocks, fill, blank)
