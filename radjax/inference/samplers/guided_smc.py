@@ -30,10 +30,9 @@ STEP_WORK, MODE_WORK = 27, 5.5  # For each coordinate, besides the likelihood's.
 UNGUIDED_EFFORT = 6
 MOST_WORK_FOR_CHAINS = 2**13  # Beyond this, their millions of steps would take many minutes.
 CAREFUL_BUDGET = 3 * BUDGET  # A careful run takes about four times the work of the one that it replaces.
+# By pace, the stages that an island needs only if its guide is poor.
 STAGES_IF_POOR = {smc.GUIDED: 4, smc.COUNT_IN_DOUBT: 11}
-IN_DOUBT = (
-    0.15  # The variance of being at a count whose probability is between about a fifth and four fifths.
-)
+IN_DOUBT = 0.15  # Of p (1 - p) for the likeliest count, whose probability p is then under about 0.8.
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,10 @@ class Scales(NamedTuple):
 
 
 def cell_centres(across: Range, along: Range, sides: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Those of a grid on a rectangle, as flat arrays of x and y. `sides` counts its cells."""
+    """Those of a grid on a rectangle, as flat arrays of x and y.
+
+    `sides` is the number of cells along x and along y, or one number for both.
+    """
     spans = zip((across, along), np.broadcast_to(sides, 2), strict=True)
     x, y = np.meshgrid(
         *(low + (high - low) * ((np.arange(side) + 0.5) / side) for (low, high, *_), side in spans)

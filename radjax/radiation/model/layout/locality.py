@@ -43,6 +43,7 @@ def in_pieces(survey: Survey, background: np.ndarray | None, is_track: bool) -> 
     runs = np.min(
         [_shortest_high_run(own, survey, background, size) for own in [survey.counts, *in_bands]], 0
     )
+    # For each reading, the least of a high run's length plus its distance, among those behind and ahead.
     behind = np.minimum.accumulate(runs - rows) + rows
     ahead = np.minimum.accumulate((runs + rows)[::-1])[::-1] - rows
     longest = ((np.minimum(behind, ahead) - PEAK_ROWS / 2) / GRADE).clip(1)
